@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -88,7 +89,18 @@ public final class Runner {
     outcome.put("seconds", seconds);
     outcome.put("rows", rows.stream().map(Runner::cells).toList());
     outcome.put("operators", Plans.operators(execution.executedPlan()));
+    if (!spark.sparkContext().isLocal()) {
+      var context = JavaSparkContext.fromSparkContext(spark.sparkContext());
+      long peak = context.parallelize(List.of(0), 1).map(zero -> peakResidentBytes()).first();
+      outcome.put("executor_peak_bytes", peak);
+    }
     return outcome;
+  }
+
+  private static long peakResidentBytes() throws IOException {
+    List<String> status = Files.readAllLines(Path.of("/proc/self/status"));
+    String peak = status.stream().filter(line -> line.startsWith("VmHWM")).findFirst().get();
+    return Long.parseLong(peak.replaceAll("\\D", "")) * 1024;
   }
 
   private static List<Object> cells(Row row) {

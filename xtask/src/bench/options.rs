@@ -23,6 +23,8 @@ pub struct Options {
     pub runs: usize,
     pub threads: usize,
     pub memory_gb: usize,
+    /// Whether Spark's tasks run in an executor process, which then gets the threads and memory.
+    pub executor: bool,
     /// Spark settings, as `KEY=VALUE`.
     pub settings: Vec<String>,
 }
@@ -39,6 +41,7 @@ impl Options {
             runs: 3,
             threads: thread::available_parallelism().map_or(1, NonZeroUsize::get),
             memory_gb: 12,
+            executor: false,
             settings: Vec::new(),
         }
     }
@@ -67,6 +70,7 @@ impl Options {
             Some("spark") => true,
             Some(other) => bail!("--writer is generator or spark, not {other}"),
         };
+        self.executor = arguments.contains("--executor");
         self.partitioned = arguments.contains("--partitioned");
         ensure!(
             !self.partitioned || self.suite == Suite::Tpcds,

@@ -43,7 +43,7 @@ pub fn defaults() -> Options {
 
 pub fn options(arguments: Arguments, defaults: Options) -> Result<Options> {
     let accepted = "--suite --scale --queries --writer --partitioned --engines --runs --threads \
-        --memory --conf";
+        --memory --executor --conf";
     defaults.read(arguments, accepted)
 }
 
@@ -133,10 +133,9 @@ impl Race<'_> {
             _ => {
                 let (jar, third) =
                     (install::comet(self.project)?, self.options.memory_gb * 1024 / 3);
-                let flags = vec![
-                    format!("--driver-memory={third}m"),
-                    format!("--driver-class-path={}", jar.display()),
-                ];
+                flags = self.submit.heap(third);
+                flags.push(format!("--driver-class-path={}", jar.display()));
+                flags.push(format!("--conf=spark.executor.extraClassPath={}", jar.display()));
                 let shuffle = "org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager";
                 let mut settings = vec![
                     "spark.plugins=org.apache.spark.CometPlugin".into(),

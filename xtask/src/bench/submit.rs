@@ -38,7 +38,15 @@ impl<'a> Submit<'a> {
 
     /// The options of `spark-submit` that give Spark all the memory as heap.
     pub fn all_on_heap(&self) -> Vec<String> {
-        vec![format!("--driver-memory={}g", self.options.memory_gb)]
+        self.heap(self.options.memory_gb * 1024)
+    }
+
+    /// The options of `spark-submit` that size the heap of the JVM that runs tasks.
+    pub fn heap(&self, megabytes: usize) -> Vec<String> {
+        match self.options.executor {
+            true => vec!["--driver-memory=4g".into(), format!("--executor-memory={megabytes}m")],
+            false => vec![format!("--driver-memory={megabytes}m")],
+        }
     }
 
     /// Has Spark write a table again.
@@ -80,7 +88,11 @@ impl<'a> Submit<'a> {
         let mut launcher = self.project.command("java", "-Xmx128m -cp");
         launcher.arg(self.spark_home.join("jars/*")).envs(environment);
         launcher.args(["org.apache.spark.launcher.Main", "org.apache.spark.deploy.SparkSubmit"]);
-        launcher.args(["--class", "Runner", "--master", &format!("local[{threads}]")]).args(flags);
+        let master = match self.options.executor {
+            true => format!("local-cluster[1,{threads},{}]", self.options.memory_gb * 1024),
+            false => format!("local[{threads}]"),
+        };
+        launcher.args(["--class", "Runner", "--master", &master]).args(flags);
         for setting in common.iter().chain(settings) {
             launcher.args(["--conf", setting]);
         }

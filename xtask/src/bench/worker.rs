@@ -7,6 +7,7 @@
 //! | `seconds` | the time of each run |
 //! | `rows`, `order`, `cut` | the answer, as `answers` describes it |
 //! | `operators` | in Spark, the names of the final plan's operators |
+//! | `executor_peak_bytes` | where a separate executor ran it, that process's peak so far |
 //! | `compile_seconds`, `variants` | what was compiled |
 
 use std::io::{self, BufRead, BufReader};
@@ -66,7 +67,8 @@ impl Engine {
             }
         }
         let (status, peak) = wait(child.id())?;
-        self.peak_resident_bytes = self.peak_resident_bytes.max(peak);
+        let executor = self.outcomes.iter().filter_map(|o| o.0["executor_peak_bytes"].as_u64());
+        self.peak_resident_bytes = executor.max().unwrap_or(self.peak_resident_bytes.max(peak));
         ensure!(status.success(), "the process of {} failed ({status})", self.name);
         Ok(())
     }
