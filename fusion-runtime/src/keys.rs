@@ -109,22 +109,10 @@ fn view_at(key: &[u64], string: usize) -> View {
     bytemuck::cast([key[2 * string], key[2 * string + 1]])
 }
 
-/// The hash of a key whose first `strings` pairs of words are views.
+/// Whether two keys are equal, whose first `strings` pairs of words are views.
 ///
 /// # Safety
 /// Their bytes are alive.
-#[inline]
-pub(crate) unsafe fn hash(key: &[u64], strings: usize) -> u32 {
-    // SAFETY: the caller's contract.
-    let state =
-        (0..strings).fold(0, |state, at| mix(state, unsafe { string_hash(&view_at(key, at)) }));
-    (key[2 * strings..].iter().fold(state, |state, &word| mix(state, word)) >> 32) as u32
-}
-
-/// Whether two keys are equal.
-///
-/// # Safety
-/// As for [`hash`], for both.
 #[inline(always)]
 pub(crate) unsafe fn equal(a: &[u64], b: &[u64], strings: usize) -> bool {
     let rest = a[2 * strings..]
@@ -139,7 +127,7 @@ pub(crate) unsafe fn equal(a: &[u64], b: &[u64], strings: usize) -> bool {
 /// Copies a key's long strings into `heap`, and points it there.
 ///
 /// # Safety
-/// As for [`hash`].
+/// As for [`equal`].
 #[inline]
 pub(crate) unsafe fn keep_strings(key: &mut [u64], strings: usize, heap: &mut Heap) {
     for string in 0..strings {

@@ -2,14 +2,14 @@
 
 use crate::executor::{Executor, Feed};
 use crate::frame::Constants;
-use crate::groups::{EarlyGroups, GroupSource, Grouper, MergedGroups};
+use crate::groups::{EarlyGroups, GroupSource, MergedGroups};
 use crate::join::{Joined, Leftovers, Recipe, Rounds};
 use crate::sink::Collected;
 use crate::sort::Sorter;
 use crate::spill::{Spilled, Spiller};
 use crate::streams::{Chain, Limit, Stream};
 use crate::window::Windows;
-use crate::{BATCH_ROWS, Compiled, Inputs, ScanRequest, Source};
+use crate::{Compiled, Inputs, ScanRequest, Source};
 use fusion_core::program::{Fate, Origin, Pipeline, Probe, Sink, Slot, Step};
 use fusion_core::{Condition, Error, Result, Scalar};
 use std::sync::Arc;
@@ -157,16 +157,17 @@ impl Opener {
                 self.context.inputs.scan(name, &request, workers)?
             }
             Origin::Groups(input) => {
-                let groupers = self.take_groups(*input)?;
-                if let Some(merge) = self.merge_of(*input)
-                    && groupers.iter().any(Grouper::has_spilled)
-                {
-                    return MergedGroups::sources(groupers, &self.context, merge, workers);
+                let groupers = self.collected[*input].drain(..).map(Collected::into_groups);
+                let mut groupers = groupers.collect::<Result<Vec<_>>>()?;
+                match (&mut groupers[..], self.merge_of(*input)) {
+                    ([only], _) if !only.has_spilled() => {
+                        vec![boxed(GroupSource::new(only.take()))]
+                    }
+                    (_, Some(merge)) => {
+                        MergedGroups::sources(groupers, &self.context, merge, workers)?
+                    }
+                    (_, None) => return Err(Error::Internal("groups have no merge".into())),
                 }
-                let source = |(morsel, mut own): (usize, Grouper)| {
-                    boxed(GroupSource::new(vec![own.take()], (0, 1), morsel))
-                };
-                Chain::deal(groupers.into_iter().enumerate().map(source), workers)
             }
             Origin::EarlyGroups(input) => {
                 self.open(*input, workers)?.into_iter().map(EarlyGroups::new).map(boxed).collect()
@@ -221,28 +222,5 @@ impl Opener {
     fn merge_of(&self, index: usize) -> Option<&Pipeline> {
         let sink = &self.context.compiled.program().pipelines[index].sink;
         if let Sink::Aggregate { merge, .. } = sink { merge.as_deref() } else { None }
-    }
-
-    fn take_groups(&mut self, index: usize) -> Result<Vec<Grouper>> {
-        self.collected[index].drain(..).map(Collected::into_groups).collect()
-    }
-
-    /// If several workers have each aggregated a share in memory, starts merging them by partition.
-    pub fn open_merge(&mut self, index: usize) -> Result<Vec<Executor>> {
-        let in_memory =
-            |each: &Collected| matches!(each, Collected::Groups(own) if !own.has_spilled());
-        let workers = self.collected[index].len();
-        if workers < 2 || !self.collected[index].iter().all(in_memory) {
-            return Ok(Vec::new());
-        }
-        let tables: Vec<_> = self.take_groups(index)?.iter_mut().map(Grouper::take).collect();
-        let partitions =
-            tables.iter().map(|table| table.len() / BATCH_ROWS).sum::<usize>().clamp(1, workers);
-        let start = |(merge, own)| {
-            let source = boxed(GroupSource::new(tables.clone(), (own, partitions), 0));
-            let sink = Collected::new(merge, &self.context, Some(0), false);
-            Executor::whole(&self.context, merge, source, sink)
-        };
-        self.merge_of(index).into_iter().cycle().zip(0..partitions).map(start).collect()
     }
 }

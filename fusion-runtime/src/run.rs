@@ -25,8 +25,6 @@ enum Job {
     Pipeline(usize),
     /// The steps of a pipeline that come before this probe of a spilled table.
     Pause(usize, usize),
-    /// The merge of a pipeline's groups.
-    Merge(usize),
 }
 
 pub(crate) struct Run {
@@ -60,13 +58,6 @@ impl Run {
     }
 
     pub fn next(&mut self, workers: usize) -> Result<Next> {
-        if let Some(Job::Pipeline(index)) = self.job.take() {
-            let merging = self.opener.open_merge(index)?;
-            if !merging.is_empty() {
-                self.job = Some(Job::Merge(index));
-                return Ok(Next::Work(merging));
-            }
-        }
         while let Some(&index) = self.waiting.last() {
             if let Some((input, step)) = self.opener.next_pause(index) {
                 self.job = Some(Job::Pause(input, step));
@@ -101,14 +92,14 @@ impl Run {
                 other => others.push(other),
             }
         }
-        match self.job {
+        match self.job.take() {
             Some(Job::Pause(index, step)) => {
                 self.opener.paused[index] = Some(Paused { step, rows: Spilled::zip(divided) });
             }
             Some(Job::Pipeline(index)) if !builders.is_empty() => {
                 self.keep_table(index, builders)?
             }
-            Some(Job::Pipeline(index) | Job::Merge(index)) => self.opener.collected[index] = others,
+            Some(Job::Pipeline(index)) => self.opener.collected[index] = others,
             None => return Err(Error::Internal("no work has started".into())),
         }
         Ok(())

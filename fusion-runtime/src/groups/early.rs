@@ -42,7 +42,7 @@ impl Source for EarlyGroups {
             table.len() >= JUDGED_GROUPS && table.len() * 100 > table.searches * POOR_PERCENT;
         let is_full = table.bytes() >= FULL_BYTES || was_crowded && grouper.held.must_spill();
         if done || is_full || table.gave_up && table.len() > 0 {
-            self.ready = Some(GroupSource::new(vec![grouper.take()], (0, 1), 0));
+            self.ready = Some(GroupSource::new(grouper.take()));
         }
         self.input.take_if(|_| done);
 

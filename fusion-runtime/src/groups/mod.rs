@@ -5,18 +5,22 @@
 
 mod dense;
 mod early;
+mod merge;
+mod pages;
 mod source;
 mod spilling;
 
 pub(crate) use early::EarlyGroups;
+pub(crate) use merge::MergedGroups;
 pub(crate) use source::GroupSource;
-pub(crate) use spilling::{Grouper, MergedGroups};
+pub(crate) use spilling::Grouper;
 
 use crate::keys::{self, Keys, for_key_shape};
 use crate::{Column, Reservation, Selection, kernels, runs};
 use dense::DenseCache;
 use fusion_core::layout::{Combine, GroupLayout};
 use fusion_core::{DataType, Heap, Result, unsupported};
+use pages::Pages;
 
 /// Tables of more buckets than this miss the cache, and are worth prefetching.
 const CACHED_BUCKETS: usize = 1 << 15;
@@ -33,8 +37,10 @@ const MOST_CACHES: usize = 16;
 pub(crate) struct GroupTable {
     layout: GroupLayout,
     /// 0, or a hash above the number of its record. The hash's top bits are its home bucket.
-    buckets: Vec<u64>,
-    records: Vec<u64>,
+    buckets: Pages<u64>,
+    /// How many top bits all its keys' hashes share. It rotates those to the bottom.
+    shared_bits: u32,
+    records: Pages<u64>,
     /// The accumulators of a new record.
     initial: Vec<u64>,
     heap: Heap,
@@ -65,11 +71,14 @@ impl GroupTable {
             bytes[accumulator.offset as usize..][..width]
                 .copy_from_slice(&bits.to_le_bytes()[..width]);
         }
+        let mut records = Pages::default();
+        // Without keys there is one group from the start.
+        records.extend_from_slice(&record.repeat(if layout.key.parts.is_empty() { 2 } else { 1 }));
         GroupTable {
             layout: layout.clone(),
-            buckets: vec![0; 2],
-            // Without keys there is one group from the start.
-            records: record.repeat(if layout.key.parts.is_empty() { 2 } else { 1 }),
+            buckets: Pages::zeroed(2),
+            shared_bits: 0,
+            records,
             initial: record[layout.key.words..].to_vec(),
             heap: Heap::default(),
             strings: vec![Vec::new(); layout.accumulators.len()],
@@ -95,16 +104,17 @@ impl GroupTable {
     /// The memory that its groups take.
     pub fn bytes(&self) -> usize {
         let strings: usize = self.strings.iter().map(|kept| size_of_val(&kept[..])).sum();
-        let fixed = size_of_val(&self.records[..]) + size_of_val(&self.buckets[..]) + strings;
+        let fixed = self.records.bytes() + self.buckets.bytes() + strings;
         fixed
             + self.dense.iter().map(DenseCache::bytes).sum::<usize>()
             + self.heap.size()
             + self.string_bytes
     }
 
-    /// The same once it has doubled, if the allocator keeps the old records and buckets.
+    /// The same at the moment when its buckets double.
     fn bytes_while_growing(&self) -> usize {
-        self.bytes() + size_of_val(&self.records[..]) + 2 * size_of_val(&self.buckets[..])
+        let outgrown = |all: &Pages<u64>| all.bytes_with_outgrown() - all.bytes();
+        self.bytes() + 2 * self.buckets.bytes() + outgrown(&self.records) + outgrown(&self.buckets)
     }
 
     /// The hash of each key, in no order.
@@ -165,10 +175,12 @@ impl GroupTable {
     }
 
     fn find_by_hash(&mut self, columns: &[Column], rows: usize) -> Result<Vec<u32>> {
-        let keys = Keys::pack(&self.layout.key, columns, rows);
+        let mut keys = Keys::pack(&self.layout.key, columns, rows);
+        if self.shared_bits > 0 {
+            keys.hashes.iter_mut().for_each(|hash| *hash = hash.rotate_left(self.shared_bits));
+        }
         let (words, first) = (self.layout.key.words, self.len() as u32 + 1);
         if self.gave_up {
-            self.records.reserve(rows * self.stride());
             keys.words.chunks_exact(words).for_each(|key| self.append(key));
             return Ok((first..first + rows as u32).collect());
         }
@@ -242,7 +254,8 @@ impl GroupTable {
     #[inline(always)]
     fn append(&mut self, key: &[u64]) {
         let start = self.records.len();
-        self.records.extend(key.iter().chain(&self.initial).copied());
+        self.records.extend_from_slice(key);
+        self.records.extend_from_slice(&self.initial);
         // SAFETY: `Keys` keeps its strings alive.
         unsafe {
             keys::keep_strings(&mut self.records[start..], self.layout.key.strings, &mut self.heap)
@@ -257,10 +270,8 @@ impl GroupTable {
         }
         if 2 * groups > self.buckets.len() {
             let size = (2 * groups).next_power_of_two();
-            for bucket in std::mem::replace(&mut self.buckets, vec![0; size])
-                .into_iter()
-                .filter(|&bucket| bucket != 0)
-            {
+            let old = std::mem::replace(&mut self.buckets, Pages::zeroed(size));
+            for &bucket in old.iter().filter(|&&bucket| bucket != 0) {
                 let mut at = (bucket >> (64 - size.ilog2())) as usize;
                 while self.buckets[at] != 0 {
                     at = (at + 1) & (size - 1);

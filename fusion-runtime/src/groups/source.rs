@@ -1,36 +1,67 @@
 //! Reads finished tables of groups.
 
 use super::GroupTable;
-use crate::{BATCH_ROWS, Column, Owner, Position, Selection, Source, for_width, kernels, keys};
+use crate::{BATCH_ROWS, Column, Owner, Position, Selection, Source, for_width, kernels};
 use arrow_buffer::Buffer;
 use fusion_core::{Result, View};
+use std::ops::Range;
 use std::sync::Arc;
 
-/// Yields the keys and accumulators of some tables, or of one hash partition of them.
+/// Yields the keys and accumulators of some tables, or of one share of their groups.
 pub(crate) struct GroupSource {
+    /// The last is read first.
     tables: Vec<Arc<GroupTable>>,
-    /// Which partition, of how many.
-    partition: (u32, u32),
-    morsel: u64,
-    /// The first record of the last table that has not been looked at.
-    next: usize,
+    share: Share,
+    waiting: Records,
     /// The records of the current batch.
     batch: Vec<u32>,
 }
 
+/// The records of a table that are still to come.
+#[derive(Default)]
+struct Records {
+    listed: Option<Vec<u32>>,
+    /// Places in the list, or without one the records themselves.
+    unread: Range<usize>,
+}
+
+/// The groups whose hashes start with the `bits` bits of `prefix`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Share {
+    pub prefix: usize,
+    pub bits: u32,
+}
+
 impl GroupSource {
-    pub fn new(tables: Vec<Arc<GroupTable>>, partition: (usize, usize), morsel: usize) -> Self {
-        GroupSource {
-            tables,
-            partition: (partition.0 as u32, partition.1 as u32),
-            morsel: morsel as u64,
-            next: 1,
-            batch: Vec::new(),
-        }
+    pub fn new(table: Arc<GroupTable>) -> Self {
+        Self::of_share(vec![table], Share::default())
+    }
+
+    pub(super) fn of_share(tables: Vec<Arc<GroupTable>>, share: Share) -> Self {
+        let waiting = tables.last().map(|table| table.records_of(share)).unwrap_or_default();
+        GroupSource { tables, share, waiting, batch: Vec::new() }
     }
 }
 
 impl GroupTable {
+    /// The records of a share. A hash's top bits are its home, so their buckets lie together.
+    fn records_of(&self, Share { prefix, bits }: Share) -> Records {
+        if bits == 0 {
+            return Records { listed: None, unread: 1..self.len() + 1 };
+        }
+        let size = self.buckets.len();
+        let (start, end) = ((prefix * size) >> bits, ((prefix + 1) * size).div_ceil(1 << bits));
+        let displaced = self.buckets[end..].iter().chain(&self.buckets[..start]);
+        let displaced = displaced.take_while(|&&bucket| bucket != 0);
+        let mut listed = vec![0; end - start + displaced.clone().count() + 1];
+        let mut count = 0;
+        self.buckets[start..end].iter().chain(displaced).for_each(|&bucket| {
+            listed[count] = bucket as u32;
+            count += usize::from((bucket != 0) & (bucket >> (64 - bits) == prefix as u64));
+        });
+        Records { listed: Some(listed), unread: 0..count }
+    }
+
     fn field<T: bytemuck::Pod>(&self, records: &[u32], offset: usize) -> Vec<T> {
         let (bytes, stride): (&[u8], _) =
             (bytemuck::cast_slice(&self.records), self.layout.stride as usize);
@@ -44,26 +75,22 @@ impl GroupTable {
 
 impl Source for GroupSource {
     fn advance(&mut self) -> Result<Option<Position>> {
-        if self.tables.pop_if(|table| self.next > table.len()).is_some() {
-            self.next = 1;
+        if self.waiting.unread.is_empty() {
+            self.tables.pop();
+            self.waiting =
+                self.tables.last().map(|next| next.records_of(self.share)).unwrap_or_default();
         }
-        let Some(table) = self.tables.last() else { return Ok(None) };
-        let (end, (own, partitions), key) =
-            ((self.next + BATCH_ROWS).min(table.len() + 1), self.partition, &table.layout.key);
-        self.batch = (self.next as u32..end as u32).collect();
-        if partitions > 1 {
-            // SAFETY: the table's heap keeps its strings alive.
-            let hash = |record: u32| unsafe {
-                keys::hash(
-                    &table.records[record as usize * table.stride()..][..key.words],
-                    key.strings,
-                )
-            };
-            // The low bits, because the high ones place a key within its table.
-            self.batch.retain(|&record| ((hash(record) & 0xffff) * partitions) >> 16 == own);
+        if self.tables.is_empty() {
+            return Ok(None);
         }
-        self.next = end;
-        Ok(Some(Position { rows: self.batch.len(), morsel: self.morsel }))
+        let Records { listed, unread } = &mut self.waiting;
+        let taken = unread.start..unread.end.min(unread.start + BATCH_ROWS);
+        unread.start = taken.end;
+        self.batch = match listed {
+            Some(listed) => listed[taken].to_vec(),
+            None => (taken.start as u32..taken.end as u32).collect(),
+        };
+        Ok(Some(Position { rows: self.batch.len(), morsel: 0 }))
     }
 
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column> {

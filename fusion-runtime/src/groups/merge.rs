@@ -1,0 +1,116 @@
+//! Merges the groups that several workers have collected, or that have been spilled.
+//!
+//! Groups are merged a part at a time and handed on, so no second copy of them all is made.
+
+use super::source::Share;
+use super::{GroupSource, GroupTable, Grouper};
+use crate::executor::Executor;
+use crate::open::Context;
+use crate::sink::Collected;
+use crate::spill::Spilled;
+use crate::streams::Stream;
+use crate::{BATCH_ROWS, Column, Position, Progress, Selection, Source};
+use fusion_core::program::Pipeline;
+use fusion_core::{Error, Result};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// A share of tables in memory has at most about this many groups, so that it merges in the cache.
+const SHARE_GROUPS: usize = 4 * BATCH_ROWS;
+
+/// All the groups with certain keys.
+enum Part {
+    InMemory(Vec<Arc<GroupTable>>, Share),
+    /// With how often its rows have been divided.
+    OnDisk(Spilled, u32),
+}
+
+/// Yields the groups of the parts that it takes from a queue.
+pub(crate) struct MergedGroups {
+    context: Context,
+    merge: Arc<Pipeline>,
+    queue: Arc<Mutex<Vec<Part>>>,
+    merging: Option<(Executor, u32)>,
+    ready: Option<GroupSource>,
+}
+
+impl MergedGroups {
+    pub fn sources(
+        mut groupers: Vec<Grouper>,
+        context: &Context,
+        merge: &Pipeline,
+        workers: usize,
+    ) -> Result<Vec<Box<dyn Source>>> {
+        let parts: Vec<Part> = if groupers.iter().any(Grouper::has_spilled) {
+            let all = groupers.into_iter().map(Grouper::into_partitions);
+            let partitions = Spilled::zip(all.collect::<Result<Vec<_>>>()?);
+            partitions.into_iter().map(|rows| Part::OnDisk(rows, 1)).collect()
+        } else {
+            let tables: Vec<_> = groupers.iter_mut().map(Grouper::take).collect();
+            let groups: usize = tables.iter().map(|table| table.len()).sum();
+            let shares = (groups / SHARE_GROUPS).max(workers.min(groups / BATCH_ROWS));
+            let bits = shares.next_power_of_two().ilog2();
+            let part = |prefix| Part::InMemory(tables.clone(), Share { prefix, bits });
+            (0..1 << bits).map(part).collect()
+        };
+        let workers = workers.min(parts.len());
+        let (queue, merge) = (Arc::new(Mutex::new(parts)), Arc::new(merge.clone()));
+        let source = |_| {
+            let (context, merge, queue) = (context.without_tables(), merge.clone(), queue.clone());
+            Box::new(MergedGroups { context, merge, queue, merging: None, ready: None }) as _
+        };
+        Ok((0..workers).map(source).collect())
+    }
+
+    fn start(&self, part: Part) -> Result<(Executor, u32)> {
+        let (source, level, shared_bits): (Box<dyn Source>, _, _) = match part {
+            Part::InMemory(tables, share) => {
+                (Box::new(GroupSource::of_share(tables, share)), 0, share.bits)
+            }
+            Part::OnDisk(rows, level) => (Box::new(rows.reader()), level, 0),
+        };
+        let mut sink = Collected::new(&self.merge, &self.context, Some(level), true);
+        if let Some(table) = sink.groups().filter(|_| shared_bits > 0) {
+            table.shared_bits = shared_bits;
+            table.reserve(SHARE_GROUPS)?;
+        }
+        Ok((Executor::whole(&self.context, &self.merge, source, sink)?, level))
+    }
+
+    /// Does a step of merging, unless there is nothing left.
+    fn work(&mut self) -> Result<bool> {
+        let queue = || self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some((mut executor, level)) = self.merging.take() else {
+            let Some(part) = queue().pop() else { return Ok(false) };
+            self.merging = Some(self.start(part)?);
+            return Ok(true);
+        };
+        if !matches!(executor.step()?, Progress::Done) {
+            self.merging = Some((executor, level));
+            return Ok(true);
+        }
+        let mut grouper = executor.into_collected().into_groups()?;
+        if grouper.has_spilled() {
+            let partitions = grouper.into_partitions()?;
+            queue().extend(partitions.into_iter().map(|rows| Part::OnDisk(rows, level + 1)));
+        } else {
+            self.ready = Some(GroupSource::new(grouper.take()));
+        }
+        Ok(true)
+    }
+}
+
+impl Source for MergedGroups {
+    fn advance(&mut self) -> Result<Option<Position>> {
+        if let Some(position) = self.ready.as_mut().map_or(Ok(None), Source::advance)? {
+            return Ok(Some(position));
+        }
+        self.ready = None;
+        Ok(self.work()?.then_some(Position { rows: 0, morsel: 0 }))
+    }
+
+    fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column> {
+        let ready =
+            self.ready.as_mut().ok_or_else(|| Error::Internal("no groups are ready".into()));
+        ready?.column(index, selection)
+    }
+}
