@@ -68,6 +68,10 @@ pub enum Fault {
     DivideByZero,
     /// A remainder by zero.
     RemainderByZero,
+    /// A function has no result for its arguments, such as a cast of text that is no number.
+    BadValue,
+    /// The run's host failed on a row.
+    Host,
 }
 
 impl Fault {
@@ -78,6 +82,8 @@ impl Fault {
             Fault::DecimalOverflow | Fault::CastOverflow => "value out of range",
             Fault::DivideByZero => "division by zero",
             Fault::RemainderByZero => "remainder by zero",
+            Fault::BadValue => "bad value",
+            Fault::Host => "failure of the host",
         }
     }
 }

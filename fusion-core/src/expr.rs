@@ -59,6 +59,8 @@ pub struct Options {
     pub rounding: Rounding,
     /// When a float is NaN.
     pub nan: Nan,
+    /// The number by which the run's host knows the same call, for the rows that are declined.
+    pub host: Option<u32>,
 }
 
 impl Options {
@@ -68,6 +70,7 @@ impl Options {
         zero_divisor: ZeroDivisor::Error,
         rounding: Rounding::HalfUp,
         nan: Nan::Greatest,
+        host: None,
     };
     /// Spark with ANSI mode off.
     pub const LEGACY: Options =

@@ -211,7 +211,7 @@ fn data_type(of: DataType) -> TokenStream {
     quote!(DataType::#name)
 }
 
-fn options(Options { overflow, zero_divisor, rounding, nan }: Options) -> TokenStream {
+fn options(Options { overflow, zero_divisor, rounding, nan, .. }: Options) -> TokenStream {
     let (overflow, zero_divisor) = (variant(overflow), variant(zero_divisor));
     let (rounding, nan) = (variant(rounding), variant(nan));
     quote!(Options {
@@ -219,6 +219,7 @@ fn options(Options { overflow, zero_divisor, rounding, nan }: Options) -> TokenS
         zero_divisor: ZeroDivisor::#zero_divisor,
         rounding: Rounding::#rounding,
         nan: Nan::#nan,
+        host: None,
     })
 }
 

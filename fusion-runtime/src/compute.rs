@@ -1,7 +1,7 @@
 //! Runs a loop or a kernel over a batch, or over a dictionary in its place.
 
-use crate::frame::Frame;
-use crate::{Column, Dictionary};
+use crate::frame::{Frame, Snapshot};
+use crate::{Column, Dictionary, Selection, kernels};
 use fusion_core::program::Slot;
 use fusion_core::{Error, Result};
 use std::sync::Arc;
@@ -28,6 +28,11 @@ pub(crate) trait Computation: Send {
     fn compact_below(&self) -> usize;
 
     fn compute(&mut self, operands: Operands<'_>) -> Result<Computed>;
+
+    /// The first row that the last call had no room for.
+    fn stopped(&mut self) -> Option<usize> {
+        None
+    }
 }
 
 /// What is known about the dictionaries that a step last saw.
@@ -46,6 +51,8 @@ pub(crate) struct ComputeStep {
     /// Whether a row's outputs are all that it does for the row.
     pure: bool,
     remembered: Option<Remembered>,
+    /// A batch whose results were too large to make at once, and its rows that are left.
+    unfinished: Option<(Snapshot, Selection)>,
 }
 
 impl ComputeStep {
@@ -55,12 +62,20 @@ impl ComputeStep {
         outputs: Vec<Slot>,
         pure: bool,
     ) -> Self {
-        ComputeStep { computation, inputs, outputs, pure, remembered: None }
+        ComputeStep { computation, inputs, outputs, pure, remembered: None, unfinished: None }
+    }
+
+    pub fn has_more(&self) -> bool {
+        self.unfinished.is_some()
     }
 
     /// Runs the step. If a row fails, the frame keeps the rows before it and the error is returned
     /// as a value, to be raised after them.
     pub fn run(&mut self, frame: &mut Frame, records: *mut u8) -> Result<Option<Error>> {
+        if let Some((batch, rest)) = self.unfinished.take() {
+            frame.restore(&batch);
+            frame.select(rest);
+        }
         let mut columns = self.operands(frame)?;
         if self.pure && self.run_on_dictionary(frame, &columns)? {
             return Ok(None);
@@ -74,6 +89,14 @@ impl ComputeStep {
             Operands { columns: &mut columns, rows: frame.rows(), mask: frame.mask(), records };
         let (results, failure) = self.computation.compute(operands)?;
         self.outputs.iter().zip(results).for_each(|(&slot, column)| frame.set(slot, column));
+        if let Some(row) = self.computation.stopped() {
+            let done = frame.mask().map_or(row, |mask| kernels::count(&mask[..row]));
+            let rest = Selection::new((done as u32..frame.live() as u32).collect());
+            if !rest.rows().is_empty() {
+                self.unfinished = Some((frame.snapshot()?, rest));
+                frame.truncate(done);
+            }
+        }
         Ok(failure.map(|(row, error)| {
             frame.truncate(row);
             error
@@ -126,8 +149,9 @@ impl ComputeStep {
                 records: std::ptr::null_mut(),
             };
             let (results, failure) = self.computation.compute(operands)?;
+            let is_whole = self.computation.stopped().is_none() && failure.is_none();
             known.results =
-                Some(failure.is_none().then(|| results.into_iter().map(Dictionary::new).collect()));
+                Some(is_whole.then(|| results.into_iter().map(Dictionary::new).collect()));
         }
         let Some(Some(results)) = &known.results else { return Ok(false) };
         for (&slot, dictionary) in self.outputs.iter().zip(results) {

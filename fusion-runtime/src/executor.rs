@@ -107,9 +107,15 @@ impl Executor {
     /// Runs a stream of filters on one batch, in place of its source's. `None` is no rows.
     pub fn apply(&mut self, batch: Batch) -> Result<Option<Batch>> {
         self.frame.load(0.., batch);
-        let progress = self.run_from(0)?;
-        self.failure.take().map_or(Ok(()), |(_, error)| Err(error))?;
-        Ok(if let Progress::Batch(batch) = progress { Some(batch) } else { None })
+        let (mut next, mut batches) = (Some(0), Vec::new());
+        while let Some(stage) = next {
+            if let Progress::Batch(batch) = self.run_from(stage)? {
+                batches.push(batch);
+            }
+            self.failure.take().map_or(Ok(()), |(_, error)| Err(error))?;
+            next = self.stages.iter().rposition(Stage::has_more);
+        }
+        if batches.len() > 1 { Batch::concat(batches).map(Some) } else { Ok(batches.pop()) }
     }
 
     fn run_from(&mut self, first: usize) -> Result<Progress> {

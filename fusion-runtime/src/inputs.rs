@@ -1,6 +1,6 @@
 //! What a run is given.
 
-use crate::{Pool, ScanRequest, Source, Table};
+use crate::{Host, Pool, ScanRequest, Source, Table};
 use fusion_core::program::{Origin, Program};
 use fusion_core::{Field, Result, Scalar, invalid};
 use std::sync::Arc;
@@ -12,6 +12,7 @@ pub struct Inputs {
     tables: Vec<(String, Arc<dyn Table>)>,
     parameters: Vec<(String, Scalar)>,
     pub(crate) pool: Pool,
+    pub(crate) host: Option<Arc<dyn Host>>,
 }
 
 impl Inputs {
@@ -35,6 +36,11 @@ impl Inputs {
     /// Has the run take its memory from `pool`. Without one it has no limit.
     pub fn pool(self, pool: Pool) -> Self {
         Inputs { pool, ..self }
+    }
+
+    /// Gives the run a host, for the plan's calls that name one of its expressions.
+    pub fn host(self, host: impl Host + 'static) -> Self {
+        Inputs { host: Some(Arc::new(host)), ..self }
     }
 
     /// Checks that the program has all that it needs, and returns its parameters in its order.

@@ -57,14 +57,14 @@ impl Stage {
             }
             Step::Kernel { call, args, guard, output } => {
                 let (runner, inputs) = (
-                    KernelRunner::new(call, args, *guard, frame)?,
+                    KernelRunner::new(call, args, *guard, frame, context.inputs.host.clone())?,
                     args.iter().chain(guard).copied(),
                 );
                 Stage::Compute(ComputeStep::new(
                     Box::new(runner),
                     inputs.collect(),
                     vec![*output],
-                    true,
+                    call.is_pure(),
                 ))
             }
             Step::Filter(slot) => Stage::Filter(*slot),
@@ -96,6 +96,7 @@ impl Stage {
     /// Whether it has more rows to give for the batch that it last took.
     pub fn has_more(&self) -> bool {
         match self {
+            Stage::Compute(step) => step.has_more(),
             Stage::Probe(prober) => prober.has_more(),
             Stage::Expand { remaining, .. } => remaining.is_some(),
             _ => false,

@@ -6,7 +6,7 @@ use crate::relation::{Column, Relation};
 use crate::types::Declared;
 use crate::{message::Message, plan::Converter, schema};
 use fusion_core::{
-    DataType, Expr, MAX_PRECISION, Options, Result, Scalar, coerce, invalid, unsupported,
+    DataType, Error, Expr, MAX_PRECISION, Options, Result, Scalar, coerce, invalid, unsupported,
 };
 
 /// The arguments of a call, by kind.
@@ -77,7 +77,15 @@ impl Converter<'_> {
         let options = self.options(call, widest.unwrap_or(DataType::Boolean))?;
         match (library, self.output_type(call)?) {
             (Library::Standard, result) => self.standard(name, arguments, result, options),
-            (_, Some(result)) => Expr::call_as(name, arguments.only_values(name)?, result, options),
+            (_, Some(result)) => {
+                let args = arguments.only_values(name)?;
+                match Expr::call_as(name, args.clone(), result, options) {
+                    Err(Error::Unsupported(_)) if options.host.is_some() => {
+                        Expr::call_as("host", args, result, options)
+                    }
+                    call => call,
+                }
+            }
             (_, None) => Expr::call(name, arguments.only_values(name)?, options),
         }
     }

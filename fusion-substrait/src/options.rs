@@ -44,6 +44,7 @@ fn set(options: &mut Options, call: (Library, &str, DataType), name: &str, value
         ("rounding", "TRUNCATE") if !floats => options.rounding = Rounding::Down,
         ("nan", "GREATEST") if own => options.nan = Nan::Greatest,
         ("nan", "IEEE") if own => options.nan = Nan::Ieee,
+        ("host", _) if own && value.parse::<u32>().is_ok() => options.host = value.parse().ok(),
         // What the engine always does.
         ("rounding", "TIE_TO_EVEN") | ("on_domain_error", "NAN") if floats => {}
         ("division_type", "TRUNCATE") | ("case_sensitivity", "CASE_SENSITIVE") => {}

@@ -6,7 +6,7 @@ use jni::objects::JThrowable;
 use jni::{Env, EnvUnowned, JValue, jni_sig, jni_str};
 
 /// An error of the engine or of JNI.
-pub struct Failure(Error);
+pub struct Failure(pub Error);
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
@@ -62,6 +62,8 @@ fn kind(error: &Error) -> i32 {
             Fault::CastOverflow => 8,
             Fault::DivideByZero => 9,
             Fault::RemainderByZero => 10,
+            Fault::BadValue => 13,
+            Fault::Host => 14,
         },
         Error::Spill(_) => 11,
         Error::Cancelled => 12,

@@ -54,7 +54,7 @@ pub fn read(bindings: &[u8], parameters: &[Field]) -> Result<(Inputs, Vec<Input>
             _ => return Err(malformed()),
         }
     }
-    Ok((bound.pool(pool.clone()), inputs, pool))
+    Ok((bound.pool(pool.clone()).host(crate::strides::Jvm), inputs, pool))
 }
 
 fn range(reader: &mut Reader) -> Result<RangeTable> {

@@ -1,7 +1,7 @@
 //! The native half of `dev.fusion.api.Native`.
 //!
-//! The engine never calls the JVM. A source that the JVM feeds ends the step when it runs dry, and
-//! Java pushes the next batch in, so the JVM's exceptions never pass through native frames.
+//! The engine calls the JVM only for strides. A source that the JVM feeds ends the step when it runs
+//! dry, and Java pushes the next batch in. The JVM's exceptions never pass through native frames.
 
 mod checksums;
 mod errors;
@@ -13,12 +13,13 @@ mod run;
 mod shared;
 mod shuffle;
 mod stream;
+mod strides;
 mod wire;
 
 use errors::entry;
 use handles::{POOLS, RUNS};
 use jni::EnvUnowned;
-use jni::objects::{JByteArray, JClass, JLongArray};
+use jni::objects::{JByteArray, JClass, JLongArray, JObject};
 use jni::sys::{jint, jlong};
 use run::{Run, Status};
 use std::sync::Arc;
@@ -56,8 +57,10 @@ extern "system" fn Java_dev_fusion_api_Native_step(
     _: JClass,
     handle: jlong,
     batch: JLongArray,
+    caller: JObject,
 ) -> jint {
-    entry(&mut env, |env| match handles::with(handle, Run::step)? {
+    let step = || strides::answered_by(&caller, || handles::with(handle, Run::step));
+    entry(&mut env, |env| match step()? {
         Status::Batch(layout) if layout.len() == batch.len(env)? => {
             batch.set_region(env, 0, &layout)?;
             Ok(0)

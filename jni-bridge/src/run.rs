@@ -36,6 +36,12 @@ pub enum Status {
     Needs(usize),
 }
 
+/// Where the values and the validity of each flat column lie.
+pub fn addresses(columns: &[Column]) -> impl Iterator<Item = i64> {
+    let address = |bytes: &[u8]| bytes.as_ptr().expose_provenance() as i64;
+    columns.iter().flat_map(move |own| [address(own.data()), own.validity().map_or(0, address)])
+}
+
 impl Run {
     pub fn start(plan: &Compiled, bindings: &[u8]) -> Result<Run> {
         let (bound, inputs, pool) = inputs::read(bindings, plan.parameters())?;
@@ -102,10 +108,7 @@ impl Run {
         };
         let columns = batch.columns.iter().map(Column::flatten).collect();
         let lent = &self.lent.insert(Batch { rows: batch.rows, columns }).columns;
-        let address = |bytes: &[u8]| bytes.as_ptr().expose_provenance() as i64;
-        let addresses =
-            lent.iter().flat_map(|c| [address(c.data()), c.validity().map_or(0, address)]);
-        Ok(Status::Batch([batch.rows as i64].into_iter().chain(addresses).collect()))
+        Ok(Status::Batch([batch.rows as i64].into_iter().chain(addresses(lent)).collect()))
     }
 
     /// A batch that has the blocks' rows and no addresses. With no rows left, the run is done.

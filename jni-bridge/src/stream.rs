@@ -160,8 +160,11 @@ fn numbers<T>(validity: &[u8], section: &mut Reader, of: DataType) -> Result<Vec
 where
     T: bytemuck::Pod + Default + Ord + Into<i128>,
 {
-    let values: Vec<T> = spread(validity, || section.get())?;
-    // The engine relies on the range of a boolean or a decimal.
+    in_range(spread(validity, || section.get())?, of)
+}
+
+/// The engine relies on the range of a boolean or a decimal.
+pub fn in_range<T: Copy + Ord + Into<i128>>(values: Vec<T>, of: DataType) -> Result<Vec<T>> {
     if of == DataType::Boolean || of.is_decimal() {
         for &extreme in [values.iter().min(), values.iter().max()].into_iter().flatten() {
             Scalar::Int(extreme.into()).check(of)?;

@@ -13,7 +13,7 @@ const fn comparison(name: &'static str, summary: &'static str) -> Definition {
         result: comparable,
         order: Order::UntilNull,
         body: |call| match call.args[0].is_bytes() {
-            true => Body::Kernel { prepare: compare_strings, can_fail: false },
+            true => Body::infallible(compare_strings),
             false => Body::Inline(compare),
         },
     }

@@ -27,14 +27,14 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         summary: "Takes pairs of a value and a boolean. Gives `hash` of the values paired with TRUE.",
         result: |args, _| are_pairs(args).then_some(DataType::Int32),
         order: Order::All,
-        body: |_| Body::Kernel { prepare: kernel::<u32>, can_fail: false },
+        body: |_| Body::infallible(kernel::<u32>),
     },
     Definition {
         name: "xxhash64_present",
         summary: "Takes pairs of a value and a boolean. Gives `xxhash64` of the values paired with TRUE.",
         result: |args, _| are_pairs(args).then_some(DataType::Int64),
         order: Order::All,
-        body: |_| Body::Kernel { prepare: kernel::<u64>, can_fail: false },
+        body: |_| Body::infallible(kernel::<u64>),
     },
 ];
 

@@ -9,10 +9,21 @@ pub type Kernel = Box<dyn Fn(&mut KernelBatch<'_>) -> Result<(), RowError> + Sen
 /// The first row on which a kernel failed. It has written the results of the rows before.
 pub type RowError = (usize, Error);
 
+/// Why a kernel has no result for a row. The host computes it, and without one it is an error.
+#[derive(Debug, Clone, Copy)]
+pub struct Declined(pub &'static str);
+
+/// The result of one row. `None` is NULL.
+pub(crate) type Row<T> = Result<Option<T>, Declined>;
+
+/// A kernel that has written this many bytes of strings leaves the other rows for another batch.
+const MOST_NEW_BYTES: usize = 16 << 20;
+
 /// The values of one argument: one for each row, or a single one for all.
 #[derive(Clone, Copy)]
 pub struct Argument<'a> {
     data: &'a [u8],
+    validity: Option<&'a [u8]>,
     /// Turns a row into a position: all ones, or 0 for a single value.
     row_mask: usize,
 }
@@ -22,8 +33,14 @@ impl<'a> Argument<'a> {
     ///
     /// # Safety
     /// If the argument is a string or binary value, `data` holds views whose bytes live for `'a`.
-    pub unsafe fn new(data: &'a [u8], constant: bool) -> Self {
-        Argument { data, row_mask: if constant { 0 } else { usize::MAX } }
+    pub unsafe fn new(data: &'a [u8], validity: Option<&'a [u8]>, constant: bool) -> Self {
+        Argument { data, validity, row_mask: if constant { 0 } else { usize::MAX } }
+    }
+
+    /// Whether a row is not NULL.
+    #[inline]
+    pub fn is_valid(self, row: usize) -> bool {
+        self.validity.is_none_or(|validity| validity[row & self.row_mask] != 0)
     }
 
     /// The stored values: one for each row, or a single one for all.
@@ -77,12 +94,19 @@ impl<'a> Text<'a> {
 pub struct KernelBatch<'a> {
     /// The arguments.
     pub args: &'a [Argument<'a>],
-    /// For a kernel that can fail: a byte for each row, 0 where it must not. `None` is all ones.
-    pub evaluated: Option<&'a [u8]>,
+    /// For a kernel that may give NULL, a byte for each row: 0 where it is not to be computed,
+    /// and afterwards also where it is NULL.
+    pub validity: &'a mut [u8],
     /// The results, zeroed. A string may point into an argument or into `heap`.
     pub results: &'a mut [u8],
     /// Room for new strings.
     pub heap: &'a mut Heap,
+    /// The rows that it has declined, in order.
+    pub declined: Vec<u32>,
+    /// Why it declined the first of them.
+    pub reason: Option<Declined>,
+    /// The first row that it has left for another batch.
+    pub stopped: Option<usize>,
 }
 
 impl KernelBatch<'_> {
@@ -111,26 +135,75 @@ impl KernelBatch<'_> {
     ) -> Result<(), RowError> {
         let (results, mut new): (&mut [View], _) =
             (bytemuck::cast_slice_mut(self.results), Vec::new());
+        let mut written = 0;
         for (row, slot) in results.iter_mut().enumerate() {
+            if written > MOST_NEW_BYTES {
+                self.stopped = Some(row);
+                break;
+            }
             new.clear();
             *slot = match result(row, &mut new) {
                 Some(unchanged) => unchanged.view(),
                 None if new.len() <= i32::MAX as usize => self.heap.keep(&new),
                 None => return Err((row, unsupported!("a string of 2 GiB or more"))),
             };
+            written += new.len();
         }
         Ok(())
     }
 
-    /// Computes the result of each evaluated row, up to the first that fails.
+    /// Computes the result of each row that is to be computed.
+    #[inline]
     pub(crate) fn try_fill<T: Pod>(
         &mut self,
-        mut result: impl FnMut(usize) -> Result<T, Error>,
+        mut result: impl FnMut(usize) -> Row<T>,
+    ) -> Result<(), RowError> {
+        self.each(|row, _| (result(row), false))
+    }
+
+    /// The same for strings, which `result` writes.
+    #[inline]
+    pub(crate) fn try_write(
+        &mut self,
+        mut result: impl FnMut(usize, &mut Vec<u8>) -> Row<()>,
+    ) -> Result<(), RowError> {
+        let (mut new, mut written) = (Vec::new(), 0);
+        self.each(|row, heap| {
+            new.clear();
+            let view = match result(row, &mut new) {
+                Ok(Some(())) if new.len() > i32::MAX as usize => Err(Declined("2 GiB of text")),
+                outcome => outcome.map(|valid| valid.map(|()| heap.keep(&new))),
+            };
+            written += new.len();
+            (view, written > MOST_NEW_BYTES)
+        })
+    }
+
+    /// `result` also tells whether its row is the last that the batch has room for.
+    #[inline]
+    fn each<T: Pod>(
+        &mut self,
+        mut result: impl FnMut(usize, &mut Heap) -> (Row<T>, bool),
     ) -> Result<(), RowError> {
         let results: &mut [T] = bytemuck::cast_slice_mut(self.results);
-        for (row, slot) in results.iter_mut().enumerate() {
-            if self.evaluated.is_none_or(|evaluated| evaluated[row] != 0) {
-                *slot = result(row).map_err(|error| (row, error))?;
+        let rows = results.len();
+        for (row, (slot, valid)) in results.iter_mut().zip(&mut self.validity[..rows]).enumerate() {
+            if *valid == 0 {
+                continue;
+            }
+            let (outcome, is_last) = result(row, self.heap);
+            match outcome {
+                Ok(Some(value)) => *slot = value,
+                Ok(None) => *valid = 0,
+                Err(reason) => {
+                    *valid = 0;
+                    self.declined.push(row as u32);
+                    self.reason.get_or_insert(reason);
+                }
+            }
+            if is_last && row + 1 < rows {
+                self.stopped = Some(row + 1);
+                break;
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! LIKE.
 
-use super::{Body, Call, Definition, Kernel, Order, same};
+use super::{Body, Call, Declined, Definition, Kernel, Order, same};
 use crate::{DataType, Result, Scalar, invalid};
 use memchr::memmem::Finder;
 
@@ -12,7 +12,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[Definition {
             .then_some(DataType::Boolean)
     },
     order: Order::UntilNull,
-    body: |call| Body::Kernel { prepare, can_fail: call.literals[1..].contains(&None) },
+    body: |call| match call.literals[1..].contains(&None) {
+        true => Body::declining(prepare),
+        false => Body::infallible(prepare),
+    },
 }];
 
 fn prepare(call: &Call, _: &[Option<Scalar>]) -> Result<Kernel> {
@@ -38,9 +41,9 @@ fn match_varying(batch: &mut super::KernelBatch<'_>) -> Result<(), super::RowErr
             (pattern(row).bytes(), escape.map_or(&b"\\"[..], |escape| escape(row).bytes()));
         let parsed = match last.take() {
             Some((known, parsed)) if known == source => parsed,
-            _ => Pattern::parse(source.0, source.1)?,
+            _ => Pattern::parse(source.0, source.1).or(Err(Declined("a misplaced escape")))?,
         };
-        Ok(u8::from(last.insert((source, parsed)).1.matches(text(row).bytes())))
+        Ok(Some(u8::from(last.insert((source, parsed)).1.matches(text(row).bytes()))))
     })
 }
 

@@ -16,7 +16,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[Definition {
     },
     order: Order::UntilNull,
     body: |call| match is_set(&call.args, call.literals[1..].iter().map(Option::as_ref)) {
-        true => Body::Kernel { prepare: look_up, can_fail: false },
+        true => Body::infallible(look_up),
         false => Body::Rewrite(as_comparisons),
     },
 }];

@@ -12,6 +12,7 @@ pub(crate) mod comparison;
 mod datetime;
 mod decimal;
 pub mod hash;
+mod host;
 mod kernel;
 mod like;
 mod logic;
@@ -22,7 +23,7 @@ mod membership;
 mod strings;
 
 pub use coerce::{coerce, common_type};
-pub use kernel::{Argument, Kernel, KernelBatch, RowError};
+pub use kernel::{Argument, Declined, Kernel, KernelBatch, RowError};
 
 use crate::expr::List;
 use crate::lower::{LoopInput, Lowering, Val};
@@ -46,6 +47,7 @@ const FAMILIES: &[&[Definition]] = &[
     case::FUNCTIONS,
     datetime::FUNCTIONS,
     hash::FUNCTIONS,
+    host::FUNCTIONS,
 ];
 
 /// The entry of a function.
@@ -76,17 +78,49 @@ pub(crate) enum Order {
 pub(crate) enum Body {
     /// Inside the loop.
     Inline(fn(&mut Lowering, &Call, &[Val]) -> Val),
-    /// Between loops, for a batch at a time. The result is NULL where an argument is. `prepare`
-    /// gets the value of each argument that is the same for all rows.
-    Kernel { prepare: fn(&Call, &[Option<Scalar>]) -> Result<Kernel>, can_fail: bool },
+    /// Between loops, for a batch at a time. `can_fail` is whether it may decline a row.
+    Kernel { prepare: Prepare, can_fail: bool, nulls: Nulls },
     /// As an expression of other functions, which replaces the call.
     Rewrite(fn(&[Expr], Options) -> Result<Expr>),
 }
 
+/// Readies a kernel, given the value of each argument that is the same for all rows.
+pub(crate) type Prepare = fn(&Call, &[Option<Scalar>]) -> Result<Kernel>;
+
+/// Where a kernel's result is NULL.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Nulls {
+    /// Exactly where an argument is.
+    Same,
+    /// There, and where the kernel says.
+    More,
+    /// Only where the kernel says.
+    Own,
+}
+
 impl Body {
-    /// A kernel that no row makes fail.
-    fn infallible(prepare: fn(&Call, &[Option<Scalar>]) -> Result<Kernel>) -> Body {
-        Body::Kernel { prepare, can_fail: false }
+    /// A kernel that gives every row a value, with `fill`, `test` or `write`.
+    fn infallible(prepare: Prepare) -> Body {
+        Body::Kernel { prepare, can_fail: false, nulls: Nulls::Same }
+    }
+
+    /// A kernel that may give NULL, with `try_fill` or `try_write`.
+    #[allow(dead_code)]
+    fn partial(prepare: Prepare) -> Body {
+        Body::Kernel { prepare, can_fail: false, nulls: Nulls::More }
+    }
+
+    /// The same for one that may also decline a row.
+    fn declining(prepare: Prepare) -> Body {
+        Body::Kernel { prepare, can_fail: true, nulls: Nulls::More }
+    }
+
+    /// Has a partial or declining kernel compute the rows with NULL arguments too.
+    fn taking_nulls(mut self) -> Body {
+        if let Body::Kernel { nulls, .. } = &mut self {
+            *nulls = Nulls::Own;
+        }
+        self
     }
 }
 
@@ -226,6 +260,16 @@ impl Call {
         }
     }
 
+    /// Where the result of a call that runs between loops is NULL.
+    pub fn nulls(&self) -> Nulls {
+        if let Body::Kernel { nulls, .. } = self.body() { nulls } else { Nulls::Same }
+    }
+
+    /// Whether it may be computed for other values than the rows', such as a dictionary's.
+    pub fn is_pure(&self) -> bool {
+        self.function.name() != host::FOR_EACH_ROW
+    }
+
     /// Whether some row could make it raise an error.
     pub fn can_fail(&self) -> bool {
         self.behaviour(&vec![true; self.args.len()]).0
@@ -254,7 +298,9 @@ impl Call {
                 let result = lower(&mut cx, self, &args);
                 (cx.ir.has_failures(), cx.ir.as_constant(result.valid) != Some(1))
             }
-            Body::Kernel { can_fail, .. } => (can_fail, nullable.contains(&true)),
+            Body::Kernel { can_fail, nulls, .. } => {
+                (can_fail, nulls != Nulls::Same || nullable.contains(&true))
+            }
             Body::Rewrite(_) => (true, true),
         }
     }

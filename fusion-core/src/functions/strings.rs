@@ -12,17 +12,14 @@ const fn test(name: &'static str, summary: &'static str, body: fn(&Call) -> Body
 }
 
 pub(super) const FUNCTIONS: &[Definition] = &[
-    test("starts_with", "Whether the first string starts with the second.", |_| Body::Kernel {
-        prepare: |_, _| Ok(pairwise(<[u8]>::starts_with)),
-        can_fail: false,
+    test("starts_with", "Whether the first string starts with the second.", |_| {
+        Body::infallible(|_, _| Ok(pairwise(<[u8]>::starts_with)))
     }),
-    test("ends_with", "Whether the first string ends with the second.", |_| Body::Kernel {
-        prepare: |_, _| Ok(pairwise(<[u8]>::ends_with)),
-        can_fail: false,
+    test("ends_with", "Whether the first string ends with the second.", |_| {
+        Body::infallible(|_, _| Ok(pairwise(<[u8]>::ends_with)))
     }),
-    test("contains", "Whether the second string occurs in the first.", |_| Body::Kernel {
-        prepare: contains,
-        can_fail: false,
+    test("contains", "Whether the second string occurs in the first.", |_| {
+        Body::infallible(contains)
     }),
 ];
 

@@ -271,7 +271,12 @@ impl Program {
         if let Origin::Table { condition, .. } = &mut origin {
             *condition = Condition::All(conditions).map(&mut |&value| scheduler.constant(value));
         }
-        actions.iter().for_each(|action| scheduler.perform(action));
+        for (at, action) in actions.iter().enumerate() {
+            if let Action::Group { .. } = action {
+                scheduler.run_kernels(&actions[at..]);
+            }
+            scheduler.perform(action);
+        }
         let sink = sink(scheduler.materialize(kept));
         let (slots, setup, steps) = scheduler.finish();
         Pipeline { origin, slots, sourced, setup, steps, sink }

@@ -174,6 +174,23 @@ impl<'a> Scheduler<'a> {
         self.tracks[BATCH].steps.push(step);
     }
 
+    /// Runs the kernels that `actions` need. A kernel may leave rows for a later batch, by when
+    /// the groups that were found for them may be gone, so none may come after a grouping.
+    pub fn run_kernels(&mut self, actions: &[Action]) {
+        let mut unvisited: Vec<Id> = actions.iter().flat_map(Action::operands).collect();
+        let (mut seen, mut kernels) = (self.scheduled.clone(), Vec::new());
+        while let Some(id) = unvisited.pop() {
+            match &self.graph.nodes[id].kind {
+                _ if std::mem::replace(&mut seen[id], true) => {}
+                Kind::Call { call, .. } if matches!(call.body(), Body::Kernel { .. }) => {
+                    kernels.push(id)
+                }
+                _ => unvisited.extend(self.graph.nodes[id].operands()),
+            }
+        }
+        self.compute(&kernels);
+    }
+
     /// The slot of a constant node that no action counts among its operands.
     pub fn constant(&mut self, id: Id) -> Slot {
         self.waiting[id] += 1;

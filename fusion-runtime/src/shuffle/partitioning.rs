@@ -48,7 +48,7 @@ impl Partitioning {
                 let mut hashes = vec![u32::from(hash::SEED); batch.rows];
                 for column in keys.iter().map(|&key| batch.columns[key].flatten()) {
                     // SAFETY: the column keeps its strings alive.
-                    let values = unsafe { Argument::new(column.data(), false) };
+                    let values = unsafe { Argument::new(column.data(), None, false) };
                     hash::add_column(&mut hashes, column.data_type(), values, column.validity());
                 }
                 remainders(&hashes, partitions as f64)

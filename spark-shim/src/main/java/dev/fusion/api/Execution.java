@@ -7,7 +7,10 @@ import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 
 /**
  * One run of a Substrait plan, driven a step at a time on the caller's thread. Failures are {@link
@@ -38,6 +41,12 @@ public final class Execution implements AutoCloseable {
   /** The rows, then the addresses of each column's values and validity. */
   private final long[] batch;
 
+  private final Evaluator evaluator;
+  /** What each of the evaluator's expressions has thrown last, by its number. */
+  private final Map<String, Throwable> thrown = new HashMap<>();
+
+  private volatile boolean evaluating;
+
   /** Loads the native library, unless it is loaded. The other methods do so themselves. */
   public static void loadLibrary() {
     Native.load();
@@ -60,6 +69,7 @@ public final class Execution implements AutoCloseable {
     Native.load();
     batch = new long[1 + 2 * columns];
     sources = List.copyOf(inputs.sources);
+    evaluator = inputs.evaluator;
     long opened = Native.open(plan, inputs.wire.toArray());
     handle = opened;
     cleanable = CLEANER.register(this, () -> Native.close(opened));
@@ -68,15 +78,38 @@ public final class Execution implements AutoCloseable {
   /** Works for some milliseconds at most, or reads one batch from a {@link BatchSource}. */
   public Progress step() {
     try {
-      int status = Native.step(handle, batch);
+      int status = Native.step(handle, batch, this);
       if (status >= 0) {
         return PROGRESS[status];
       }
       feed(-1 - status);
       return Progress.WORKING;
+    } catch (FusionException failure) {
+      boolean isOwn = failure.kind() == FusionException.Kind.HOST;
+      throw Execution.<RuntimeException>rethrow(isOwn ? thrown.get(failure.getMessage()) : failure);
     } finally {
       Reference.reachabilityFence(this);
     }
+  }
+
+  /** Scala's code throws checked exceptions without declaring them. */
+  @SuppressWarnings("unchecked")
+  private static <T extends Throwable> T rethrow(Throwable failure) throws T {
+    throw (T) failure;
+  }
+
+  /** Called from native code, to which negative rows mean a failure. */
+  private byte[] evaluate(int expression, long[] layout) {
+    evaluating = true;
+    try {
+      Objects.requireNonNull(evaluator, "the plan needs an Evaluator").evaluate(expression, layout);
+    } catch (Throwable failure) {
+      thrown.put(Integer.toUnsignedString(expression), failure);
+      layout[Evaluator.ROWS] = -1;
+    } finally {
+      evaluating = false;
+    }
+    return evaluator == null ? new byte[0] : evaluator.takeBytes();
   }
 
   private void feed(int input) {
@@ -94,9 +127,12 @@ public final class Execution implements AutoCloseable {
   /**
    * Spills what it is collecting now, and not at its next step, if its pool is over the limit. The
    * current batch stays valid. Any thread may call it, also from within a {@link BatchSource}.
+   * While an {@link Evaluator} runs it does nothing.
    */
   public void spill() {
-    Native.spill(handle);
+    if (!evaluating) {
+      Native.spill(handle);
+    }
     Reference.reachabilityFence(this);
   }
 

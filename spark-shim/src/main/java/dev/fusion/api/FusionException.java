@@ -33,7 +33,11 @@ public final class FusionException extends RuntimeException {
     /** Rows that do not fit in memory could not be written to disk, or read back. */
     SPILL_FAILED,
     /** The run's memory pool was cancelled. */
-    CANCELLED
+    CANCELLED,
+    /** A function has no result for its arguments. */
+    BAD_VALUE,
+    /** An {@link Evaluator} failed. The message is the number of its expression. */
+    HOST
   }
 
   private final Kind kind;

@@ -35,6 +35,13 @@ public final class Inputs {
 
   final Wire wire = new Wire();
   final List<BatchSource> sources = new ArrayList<>();
+  Evaluator evaluator;
+
+  /** Has {@code evaluator} compute the plan's calls that the engine leaves to its host. */
+  public Inputs evaluator(Evaluator evaluator) {
+    this.evaluator = evaluator;
+    return this;
+  }
 
   /** Gives the dynamic parameter with this reference its value. */
   public Inputs parameter(int reference, Object value) {

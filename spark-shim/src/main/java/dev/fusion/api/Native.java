@@ -46,7 +46,7 @@ final class Native {
   static native long open(byte[] plan, byte[] inputs);
 
   /** Gives the ordinal of a {@link Execution.Progress}, or -1 - i when input i needs a batch. */
-  static native int step(long handle, long[] batch);
+  static native int step(long handle, long[] batch, Execution caller);
 
   /** Hands a batch to an input. A length of 0 ends the input. */
   static native void push(long handle, int input, byte[] batch, int length);

@@ -14,7 +14,7 @@ import org.scalatest.funsuite.AnyFunSuite
 /** The Java API and the JNI boundary, misused. */
 class ExecutionSuite extends AnyFunSuite {
   private val plan =
-    Operators.plan(StageInput(0, Seq(AttributeReference("n", LongType)()), Seq("n")))
+    Operators.plan(StageInput(0, Seq(AttributeReference("n", LongType)()), Seq("n"))).substrait
 
   private def start(source: BatchSource, columns: Int = 1) =
     new Execution(plan, columns, new Inputs().stream("input0", JavaList.of("n"), source))

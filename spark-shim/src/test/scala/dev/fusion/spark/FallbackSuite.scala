@@ -9,20 +9,16 @@ class FallbackSuite extends SparkSuite {
 
   override def beforeEach(): Unit = path: Unit
 
-  test("an expression or type that the engine lacks, over a native scan") {
-    assert(
-      stages(fallsBack("SELECT md5(s) FROM mixed WHERE id > 3", "the expression md5")).nonEmpty)
-    fallsBack("SELECT cast(s AS INT) FROM mixed", "a cast from string to int")
-    fallsBack("SELECT list FROM mixed", "the type array<bigint>")
-    fallsBack("SELECT kurtosis(id) FROM mixed", "the aggregate function kurtosis")
-    fallsBack("SELECT id FROM mixed WHERE s LIKE s", "the expression like")
-    fallsBack("SELECT id FROM mixed WHERE s > cast(X'FF' AS STRING)", "not UTF-8")
+  test("an operator or type that the engine lacks, over a native scan") {
+    val lacking = "SELECT count_min_sketch(id, 0.5D, 0.5D, 1) FROM mixed WHERE id > 3"
+    assert(stages(fallsBack(lacking, "Aggregate")).nonEmpty)
+    fallsBack("SELECT parse_json(s) FROM mixed", "the type variant")
   }
 
   test("decimals that Spark does not treat exactly") {
     table("wide", s"SELECT ${"7" * 38}BD whole, 0.${"9" * 38}BD fraction")
     for (value <- Seq("-whole", "abs(-whole)", "whole % fraction", "cast(fraction AS INT)"))
-      fallsBack(s"SELECT $value FROM wide", "does not keep every digit")
+      byStride(s"SELECT $value FROM wide", "does not keep every digit")
     agree("SELECT cast(id * 1e23 AS DECIMAL(38, 0)) FROM mixed")
   }
 
@@ -32,14 +28,6 @@ class FallbackSuite extends SparkSuite {
       spark.sql("INSERT INTO towns VALUES ('Bergen'), ('BERGEN'), ('Turin')")
     }
     fallsBack("SELECT count(*) FROM towns WHERE s = 'bergen'", "collate UTF8_LCASE")
-  }
-
-  test("timestamps in a zone other than UTC") {
-    withSettings("spark.sql.session.timeZone" -> "Asia/Kolkata") {
-      fallsBack("SELECT hour(ts) FROM mixed", "time zone Asia/Kolkata")
-      fallsBack("SELECT year(ts) FROM mixed", "time zone Asia/Kolkata")
-      agreeNatively("SELECT max(ts) FROM mixed WHERE ts > TIMESTAMP'1970-01-01 12:00:00'", "Filter")
-    }
   }
 
   test("facts about files") {

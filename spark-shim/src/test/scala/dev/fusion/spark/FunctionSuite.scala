@@ -25,7 +25,7 @@ class FunctionSuite extends SparkSuite {
     texts("letters", lines.map(_.mkString.getBytes(UTF_8)).toSeq)
     agreeNatively("SELECT upper(s), lower(s) FROM letters", "Project")
     withSettings("spark.sql.icu.caseMappings.enabled" -> false) {
-      fallsBack("SELECT upper(s) FROM letters", "case mappings")
+      byStride("SELECT upper(s) FROM letters", "case mappings")
     }
   }
 
@@ -63,7 +63,7 @@ class FunctionSuite extends SparkSuite {
       for (value <- Seq("tens", "twos"); digits <- Seq("18, 2", "17, 1", "30, 15"))
         yield s"try_cast($value AS DECIMAL($digits))"
     agreeNatively(s"SELECT ${casts.mkString(", ")} FROM floats", "Project")
-    fallsBack("SELECT round(tens, -2) FROM floats", "rounding double")
+    byStride("SELECT round(tens, -2) FROM floats", "rounding double")
   }
 
   test("Bloom filters of both versions let the same values through") {

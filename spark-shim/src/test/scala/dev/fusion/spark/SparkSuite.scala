@@ -82,6 +82,14 @@ abstract class SparkSuite extends AnyFunSuite with BeforeAndAfterEach with Adapt
     query
   }
 
+  /** The same as [[agree]], and that EXPLAIN gives `reason` for a stride. */
+  def byStride(sql: String, reason: String): DataFrame = {
+    val query = agree(sql)
+    val reasons = fusionSection(query).filter(_.startsWith("By stride"))
+    assert(reasons.exists(_.contains(reason)), explain(query))
+    query
+  }
+
   /** Checks that Spark fails with this error class, and that a native stage does the same. */
   def failsNatively(sql: String, condition: String): Unit = {
     val answer = Answer.of(agreeNatively(sql))

@@ -31,7 +31,7 @@ final case class BroadcastRows(runs: Array[Array[Byte]]) {
   /** The same as Spark's own rows. */
   def decode(columns: Seq[Attribute]): Iterator[InternalRow] = {
     val names = PlanWriter.positionalNames(columns.length)
-    val plan = Operators.plan(StageInput(0, columns, names))
+    val plan = Operators.plan(StageInput(0, columns, names)).substrait
     val inputs = new Inputs().stream(StageInput.tableName(0), names.asJava, source)
     val (toRow, rows) = (UnsafeProjection.create(columns, columns), Seq.newBuilder[InternalRow])
     Using.resource(new Execution(plan, columns.length, inputs)) { execution =>

@@ -82,7 +82,7 @@ private[execution] object Errors {
       case Kind.FILE_NOT_FOUND => unreadable("FILE_NOT_EXIST")
       case Kind.FILE_UNREADABLE => unreadable("NO_HINT")
       case Kind.SPILL_FAILED => new IOException(message, failure)
-      case Kind.UNSUPPORTED | Kind.INVALID | Kind.INTERNAL | Kind.CANCELLED => failure
+      case _ => failure
     }
   }
 }

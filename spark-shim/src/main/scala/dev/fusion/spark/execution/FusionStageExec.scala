@@ -1,7 +1,7 @@
 package dev.fusion.spark.execution
 
 import dev.fusion.spark.Settings
-import dev.fusion.spark.substrait.Operators
+import dev.fusion.spark.substrait.{NativePlan, Operators}
 import org.apache.spark.SparkException
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
@@ -31,7 +31,7 @@ final case class FusionStageExec(
     extends SparkPlan {
 
   @transient
-  lazy val substrait: Array[Byte] = Operators.plan(operators)
+  lazy val native: NativePlan = Operators.plan(operators)
 
   @transient
   private[spark] lazy val overChildren: SparkPlan = {
@@ -56,7 +56,8 @@ final case class FusionStageExec(
   override lazy val metrics: Map[String, SQLMetric] = Map(
     "numOutputRows" -> SQLMetrics.createMetric(sparkContext, "number of output rows"),
     "stageTime" -> SQLMetrics.createNanoTimingMetric(sparkContext, "time in stage and inputs")
-  )
+  ) ++ Option.when(native.strides.nonEmpty)(
+    "strideRows" -> SQLMetrics.createMetric(sparkContext, "values computed by the JVM"))
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] = {
     val inputs = children.map { child =>
@@ -90,7 +91,8 @@ final case class FusionStageExec(
     val values = parameters.map(parameter => Values.of(parameter.eval(), parameter.dataType))
     val types = output.map(_.dataType).toVector
     val (rows, time) = (metrics("numOutputRows"), metrics("stageTime"))
-    StageTask(substrait, types, values, feeds, Settings.TaskMemory(conf), rows, time)
+    val (limit, hosted) = (Settings.TaskMemory(conf), metrics.get("strideRows"))
+    StageTask(native.substrait, native.strides, types, values, feeds, limit, rows, hosted, time)
   }
 
   override protected def doExecute(): RDD[InternalRow] =

@@ -1,8 +1,5 @@
 package dev.fusion.spark.execution
 
-import java.math.{BigDecimal => JavaDecimal, BigInteger}
-import java.nio.ByteBuffer
-
 import dev.fusion.api.Execution
 import org.apache.spark.sql.types.{DataType, Decimal}
 import org.apache.spark.sql.vectorized.{ColumnarArray, ColumnarBatch, ColumnarMap, ColumnVector}
@@ -22,6 +19,7 @@ private[execution] final class NativeBatch(val execution: Execution, types: Seq[
 private[execution] final class NativeColumn(dataType: DataType, val owner: Execution, column: Int)
     extends ColumnVector(dataType) {
   private val rows = owner.rows
+  private val width = NativeValues.width(dataType).toLong
   private val values = owner.values(column)
   private val validity = owner.validity(column)
 
@@ -47,27 +45,10 @@ private[execution] final class NativeColumn(dataType: DataType, val owner: Execu
   override def getDouble(row: Int): Double = Platform.getDouble(null, values + 8L * row)
 
   override def getDecimal(row: Int, precision: Int, scale: Int): Decimal =
-    if (isNullAt(row)) null
-    else if (precision <= Decimal.MAX_LONG_DIGITS)
-      Decimal
-        .createUnsafe(getLong(row), precision, scale)
-    else {
-      val low = getLong(2 * row)
-      val high = getLong(2 * row + 1)
-      val unscaled =
-        if (high == low >> 63) BigInteger.valueOf(low)
-        else new BigInteger(ByteBuffer.allocate(16).putLong(high).putLong(low).array)
-      Decimal(new JavaDecimal(unscaled, scale), precision, scale)
-    }
+    if (isNullAt(row)) null else NativeValues.decimal(values + width * row, precision, scale)
 
   override def getUTF8String(row: Int): UTF8String =
-    if (isNullAt(row)) null
-    else {
-      val view = values + 16L * row
-      val length = Platform.getInt(null, view)
-      val start = if (length <= 12) view + 4 else Platform.getLong(null, view + 8)
-      UTF8String.fromAddress(null, start, length)
-    }
+    if (isNullAt(row)) null else NativeValues.text(values + 16L * row)
 
   override def getBinary(row: Int): Array[Byte] =
     if (isNullAt(row)) null else getUTF8String(row).getBytes

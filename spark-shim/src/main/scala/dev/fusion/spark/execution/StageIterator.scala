@@ -10,13 +10,16 @@ import org.apache.spark.sql.vectorized.ColumnarBatch
 private[execution] final class StageIterator(
     task: StageTask,
     readers: Seq[InputReader],
-    context: TaskContext)
+    context: TaskContext,
+    partition: Int = 0)
     extends Iterator[ColumnarBatch] {
 
   private val pool = TaskPool.of(context, task.memoryLimit)
 
   val execution: Execution = asSparkErrors {
     val inputs = new Inputs().pool(pool.native)
+    for (rows <- task.strideRows)
+      inputs.evaluator(new StrideResults(task.strides, partition, rows += _))
     for ((value, i) <- task.parameters.zipWithIndex) inputs.parameter(i, value)
     for ((reader, i) <- readers.zipWithIndex) reader.bind(inputs, StageInput.tableName(i))
     new Execution(task.plan, task.outputTypes.length, inputs)

@@ -9,11 +9,13 @@ import org.apache.spark.sql.vectorized.ColumnarBatch
 /** What each task of a stage needs. `parameters` are as [[Values]] gives them. */
 private[execution] final case class StageTask(
     plan: Array[Byte],
+    strides: Seq[Stride],
     outputTypes: Seq[DataType],
     parameters: Seq[AnyRef],
     feeds: Seq[Feed],
     memoryLimit: Option[Long],
     outputRows: SQLMetric,
+    strideRows: Option[SQLMetric],
     time: SQLMetric)
 
 /** One input of a stage: its columns, how to read them if it is a scan, and a leaf's metric. */
@@ -53,7 +55,7 @@ private[execution] final class StageRDD(task: StageTask, reads: Seq[StageDepende
     val readers = zipped(split).zip(task.feeds).map { case ((input, part), feed) =>
       new InputReader(feed, part, () => input.iterator(part, context))
     }
-    new StageIterator(task, readers, context)
+    new StageIterator(task, readers, context, split.index)
   }
 
   private def zipped(split: Partition): Seq[(RDD[ColumnarBatch], Partition)] = inputs

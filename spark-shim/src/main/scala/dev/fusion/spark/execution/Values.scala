@@ -36,8 +36,8 @@ private[execution] object Values {
       case BooleanType => row => to.putBoolean(from.getBoolean(row))
       case ByteType => row => to.putByte(from.getByte(row))
       case ShortType => row => to.putShort(from.getShort(row))
-      case IntegerType | DateType => row => to.putInt(from.getInt(row))
-      case LongType | TimestampType | TimestampNTZType => row => to.putLong(from.getLong(row))
+      case IntegerType | DateType | _: YearMonthIntervalType => row => to.putInt(from.getInt(row))
+      case LongType | TimestampType | TimestampNTZType | _: DayTimeIntervalType => row => to.putLong(from.getLong(row))
       case FloatType => row => to.putFloat(from.getFloat(row))
       case DoubleType => row => to.putDouble(from.getDouble(row))
       case d: DecimalType if d.precision <= Decimal.MAX_LONG_DIGITS =>

@@ -29,8 +29,10 @@ class FusionExplain extends ExtendedExplainGenerator {
       lines(if (foresees && !adaptive.isFinalPlan) StagePlanner(current) else current, foresees)
     case stage: QueryStageExec => lines(stage.plan, foresees)
     case _ =>
-      val own = plan match {
-        case stage: FusionStageExec => Some(s"${stage.nodeName} runs ${stage.summary}")
+      val own: Iterable[String] = plan match {
+        case stage: FusionStageExec =>
+          val strides = stage.native.strides.flatMap(_.reason).distinct
+          s"${stage.nodeName} runs ${stage.summary}" +: strides.map("By stride in the JVM: " + _)
         case _ if Exchanges.givesBlocks(plan) => None
         case _: WholeStageCodegenExec | _: InputAdapter | _: ColumnarToRowExec => None
         case _ =>

@@ -58,7 +58,11 @@ private[planning] final class StageBuilder private {
   }
 
   private def fuseOrFeed(plan: SparkPlan): SparkPlan = Refusal
-    .catching(fuse(plan))
+    .catching {
+      // Fused, it would be evaluated only for the rows that the operators above keep.
+      Refusal.when(!plan.expressions.forall(_.deterministic), "it ends a stage")
+      fuse(plan)
+    }
     .getOrElse(input(plan, PlanWriter.positionalNames(plan.output.length)))
 
   private def input(plan: SparkPlan, columnNames: Seq[String]): StageInput = {

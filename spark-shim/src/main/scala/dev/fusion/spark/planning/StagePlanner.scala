@@ -121,14 +121,17 @@ object StagePlanner extends Rule[SparkPlan] {
       },
       "it could fail on a row that its offset skips"
     )
-    try Execution.check(stage.substrait)
+    try Execution.check(stage.native.substrait)
     catch { case refused: FusionException => throw Refusal(refused.getMessage) }
     stage
   }
 
+  private def isNative(plan: SparkPlan): Boolean = Refusal.catching(stage(plan, AllInOrder)).isRight
+
   /** Native input always pays. Copying Spark's columns in pays for an aggregate. */
   private def pays(stage: FusionStageExec): Boolean = stage.children
     .exists(input => input.isInstanceOf[NativeLeaf] || Exchanges.givesBlocks(input)) ||
+    stage.children.exists(input => !input.expressions.forall(_.deterministic) && isNative(input)) ||
     stage.children.forall(_.supportsColumnar) &&
     stage.operators.exists(_.isInstanceOf[BaseAggregateExec])
 

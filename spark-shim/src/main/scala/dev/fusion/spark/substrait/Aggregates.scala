@@ -56,6 +56,8 @@ private[substrait] object Aggregates {
     case _: Count => ("count", EvalMode.LEGACY)
     case _: Min => ("min", EvalMode.LEGACY)
     case _: Max => ("max", EvalMode.LEGACY)
+    case _: Sum | _: Average if Types.isInterval(function) =>
+      throw Refusal(s"the ${function.prettyName} of intervals")
     case sum: Sum => ("sum", Shim.evalMode(sum))
     case average: Average => ("avg", average.evalMode)
     case _: VariancePop => ("var_pop", EvalMode.LEGACY)

@@ -1,10 +1,9 @@
 package dev.fusion.spark.substrait
 
-import java.time.ZoneOffset
-
 import scala.annotation.tailrec
 
 import dev.fusion.spark.Refusal
+import dev.fusion.spark.execution.StageParameter
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.optimizer.NormalizeNaNAndZero
 import org.apache.spark.sql.execution.ExecSubqueryExpression
@@ -28,8 +27,18 @@ object OnError {
   def failing(fails: Boolean): OnError = if (fails) Ansi else Legacy
 }
 
-/** A call of one of the engine's functions. Its result has the type of Spark's expression. */
-final case class Call(function: String, arguments: Seq[Expression], mode: OnError = OnError.Legacy)
+/**
+ * A call of one of the engine's functions. Its result has the type of Spark's expression.
+ *
+ * @param declines
+ *   whether the engine may leave rows, or the whole call, to that expression. Each of its children
+ *   but the literals must then be among the arguments.
+ */
+final case class Call(
+    function: String,
+    arguments: Seq[Expression],
+    mode: OnError = OnError.Legacy,
+    declines: Boolean = false)
 
 /** The table from Spark's expressions to the engine's functions. */
 object Functions {
@@ -64,13 +73,6 @@ object Functions {
     classOf[ShiftRight] -> "shift_right",
     classOf[ShiftRightUnsigned] -> "shift_right_unsigned",
     classOf[BloomFilterMightContain] -> "might_contain",
-    classOf[Year] -> "year",
-    classOf[Quarter] -> "quarter",
-    classOf[Month] -> "month",
-    classOf[DayOfMonth] -> "day",
-    classOf[DayOfWeek] -> "day_of_week",
-    classOf[DayOfYear] -> "day_of_year",
-    classOf[DateDiff] -> "days_between",
     classOf[UnscaledValue] -> "unscaled_value",
     classOf[NormalizeNaNAndZero] -> "normalize_float"
   )
@@ -84,11 +86,7 @@ object Functions {
     classOf[Remainder] -> "remainder"
   )
 
-  private val timeParts: Map[Class[_], String] =
-    Map(classOf[Hour] -> "hour", classOf[Minute] -> "minute", classOf[Second] -> "second")
-
-  /** The call that means the same as `expression`. Throws a [[Refusal]] if there is none. */
-  def call(expression: Expression): Call = expression match {
+  private val basic: PartialFunction[Expression, Call] = {
     case e if names.contains(e.getClass) => Call(names(e.getClass), e.children)
     case e: BinaryArithmetic if arithmetic.contains(e.getClass) =>
       Call(arithmetic(e.getClass), e.children, OnError.of(Shim.evalMode(e)))
@@ -105,33 +103,57 @@ object Functions {
     // A malformed pattern has its own error in Spark, and only a constant can be checked now.
     case Like(value, pattern: Literal, escape) =>
       Call("like", Seq(value, pattern, Literal(escape.toString)))
+    case Like(value, pattern, escape) =>
+      Call("like", Seq(value, pattern, Literal(escape.toString)), declines = true)
 
-    case e: Cast => cast(e)
     case CheckOverflow(value, _, lenient) => Call("cast", Seq(value), OnError.failing(!lenient))
     case MakeDecimal(value, _, _, lenient) =>
       Call("make_decimal", Seq(value), OnError.failing(!lenient))
 
-    case e: TimeZoneAwareExpression if timeParts.contains(e.getClass) =>
-      if (e.children.head.dataType == TimestampType) requireUtc(e)
-      Call(timeParts(e.getClass), e.children)
-    case DateAdd(date, days) => Call("add_days", Seq(date, asInt(days)))
-    case DateSub(date, days) =>
-      Call("add_days", Seq(date, UnaryMinus(asInt(days), failOnError = false)))
-
     case XxHash64(values, 42L) => Call("xxhash64", values)
-    case e: Round => round(e)
+  }
 
+  private val families: PartialFunction[Expression, Call] =
+    Seq(Times.call, Casts.call, Strings.call, Maths.call, basic).reduce(_ orElse _)
+
+  /** The call that means the same as `expression`. Throws a [[Refusal]] if there is none. */
+  def call(expression: Expression): Call = {
+    DecimalQuirks.check(expression)
+    families.applyOrElse(expression, (e: Expression) => throw Refusal(s"the expression ${name(e)}"))
+  }
+
+  private def name(e: Expression): String = e match {
+    case call: objects.StaticInvoke => call.functionName
+    case _ => e.prettyName
+  }
+
+  /** Whether `e` has the value of its only child. */
+  def onlyLabels(e: Expression): Boolean = e match {
+    case _: Alias | _: KnownNotNull | _: KnownNullable | _: KnownFloatingPointNormalized => true
+    case _ => e.isInstanceOf[KnownNotContainsNull]
+  }
+
+  /** The children of `e`, or all operands of a chain. */
+  def parts(e: Expression): Seq[Expression] = e match {
+    case chain: And => operands(chain)
+    case chain: Or => operands(chain)
+    case _ => e.children
+  }
+
+  /** Whether some row may make an expression raise an error. A stride always may. */
+  def canFail(expression: Expression): Boolean = expression match {
+    case _: Attribute | _: Literal | _: ExecSubqueryExpression | _: StageParameter => false
+    case e if onlyLabels(e) => canFail(e.children.head)
     case e =>
-      Strings.call.applyOrElse(e, (_: Any) => throw Refusal(s"the expression ${e.prettyName}"))
+      val known = Refusal.catching { Types.of(e.dataType); call(e) }.toOption
+      known.forall(own => fails(e, own) || own.arguments.exists(canFail))
   }
 
-  /** Whether some row may make a supported expression raise an error. */
-  def canFail(expression: Expression): Boolean = expression.exists {
-    case e: Cast if Cast.canUpCast(e.child.dataType, e.dataType) => false
-    case _: And | _: Or => false
-    case e @ (_: Add | _: Subtract | _: Multiply) if holdsEveryResult(e.dataType) => false
-    case e => Refusal.catching(call(e)).exists(_.mode == OnError.Ansi)
-  }
+  private def fails(e: Expression, known: Call): Boolean = known.declines || (e match {
+    case cast: Cast if Cast.canUpCast(cast.child.dataType, cast.dataType) => false
+    case _: Add | _: Subtract | _: Multiply if holdsEveryResult(e.dataType) => false
+    case _ => known.mode == OnError.Ansi
+  })
 
   /** Spark widens a decimal result to fit, until it runs out of digits. */
   private def holdsEveryResult(result: DataType): Boolean = result match {
@@ -140,15 +162,7 @@ object Functions {
   }
 
   /** Whether an expression is known to give every row one value, and no error. */
-  def isTotal(expression: Expression): Boolean = expression match {
-    case _: Attribute | _: Literal | _: ExecSubqueryExpression => true
-    case _: Alias | _: KnownNotNull | _: KnownFloatingPointNormalized =>
-      expression.children.forall(isTotal)
-    case _ =>
-      Refusal.catching(call(expression)).exists { known =>
-        (known.mode != OnError.Ansi || !canFail(expression)) && known.arguments.forall(isTotal)
-      }
-  }
+  def isTotal(expression: Expression): Boolean = !canFail(expression) && expression.deterministic
 
   /** The operands of a chain of ANDs or of ORs, in order. A long chain uses no stack. */
   def operands(chain: BinaryOperator): Seq[Expression] = {
@@ -161,39 +175,4 @@ object Functions {
     }
     walk(List(chain), Nil)
   }
-
-  private def round(e: Round): Call = {
-    val places = e.scale match {
-      case IntegerLiteral(places) => places
-      case _ => throw Refusal("rounding to places that are not a constant")
-    }
-    val matches = e.dataType match {
-      // Beyond these, the digits that Java gives a float depend on its version.
-      case FloatType | DoubleType => 0 <= places && places <= DecimalQuirks.AgreedPlaces
-      // Spark has an error of its own for rounding up to a 39th digit.
-      case d: DecimalType => places >= 0 || d.precision < DecimalType.MAX_PRECISION
-      case _ => true
-    }
-    Refusal.when(!matches, s"rounding ${e.child.dataType.simpleString} to $places places")
-    Call("round", e.children, OnError.failing(e.ansiEnabled && places < 0))
-  }
-
-  private def asInt(days: Expression): Expression =
-    if (days.dataType == IntegerType) days else Cast(days, IntegerType, None, EvalMode.LEGACY)
-
-  private def cast(e: Cast): Call = {
-    (e.child.dataType, e.dataType) match {
-      case (from, to) if from == to =>
-      case (_: NumericType | BooleanType, _: NumericType | BooleanType) =>
-      case (StringType, BinaryType) | (BinaryType, StringType) =>
-      case (DateType, TimestampNTZType) | (TimestampNTZType, DateType) =>
-      case (DateType, TimestampType) | (TimestampType, DateType) => requireUtc(e)
-      case (from, to) => throw Refusal(s"a cast from ${from.simpleString} to ${to.simpleString}")
-    }
-    Call("cast", Seq(e.child), OnError.of(e.evalMode))
-  }
-
-  private def requireUtc(e: TimeZoneAwareExpression): Unit = Refusal.when(
-    e.zoneId.normalized != ZoneOffset.UTC,
-    s"${e.prettyName} of a timestamp in the time zone ${e.zoneId}")
 }

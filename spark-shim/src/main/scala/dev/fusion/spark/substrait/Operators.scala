@@ -12,8 +12,8 @@ import org.apache.spark.sql.execution.joins.BaseJoinExec
 /** Spark's operators as Substrait relations. Each relation has its operator's output columns. */
 object Operators {
 
-  /** The binary plan of a tree of operators over [[StageInput]]s. */
-  def plan(operators: SparkPlan): Array[Byte] = {
+  /** The plan of a tree of operators over [[StageInput]]s. */
+  def plan(operators: SparkPlan): NativePlan = {
     val writer = new PlanWriter
     def write(node: SparkPlan): Message = relation(node, node.children.map(write), writer)
     writer.plan(write(operators), operators.output.length)
@@ -23,6 +23,10 @@ object Operators {
   def check(operator: SparkPlan): Unit = {
     // might_contain has no type once a parameter stands for its subquery.
     Refusal.when(operator.output.exists(!_.resolved), "an output column needs its subquery")
+    Refusal.when(
+      !operator.expressions.forall(_.deterministic) &&
+        !operator.isInstanceOf[ProjectExec] && !operator.isInstanceOf[FilterExec],
+      "it is not deterministic")
     relation(operator, operator.children.map(_ => Message()), new PlanWriter)
     operator.children.flatMap(_.output).foreach(column => Types.of(column.dataType))
   }
@@ -66,7 +70,11 @@ object Operators {
 
   private def filter(op: FilterExec, input: Message, writer: PlanWriter): Message = {
     val scope = Scope.of(op.child.output)
-    val conjuncts = inSparksOrder(op.condition).map(writer.expression(_, scope))
+    val ordered = inSparksOrder(op.condition)
+    // The engine may reorder conjuncts, which would change the rows that a random one sees.
+    val conjuncts =
+      if (op.condition.deterministic) ordered.map(writer.expression(_, scope))
+      else Seq(writer.stride(Strides.whileTrue(ordered), scope, "a filter that is not deterministic"))
     val all = child(3, int(1, writer.anchor("and")), PlanWriter.arguments(4, conjuncts))
     child(2, child(2, input), child(3, if (conjuncts.length == 1) conjuncts.head else all))
   }

@@ -3,51 +3,87 @@ package dev.fusion.spark.substrait
 import scala.collection.mutable
 
 import dev.fusion.spark.Refusal
-import dev.fusion.spark.execution.StageParameter
+import dev.fusion.spark.execution.{StageParameter, Stride}
 import dev.fusion.spark.substrait.Message._
 import org.apache.spark.sql.catalyst.expressions._
+
+/** A binary Substrait plan, and the expressions that its calls leave to the JVM, by number. */
+final case class NativePlan(substrait: Array[Byte], strides: Seq[Stride])
 
 /** Writes the expressions of one plan, and declares the functions that they call. */
 final class PlanWriter {
   import PlanWriter._
 
   private val anchors = mutable.LinkedHashMap.empty[String, Long]
+  private val strides = mutable.LinkedHashMap.empty[AnyRef, (Stride, Int)]
 
   /** The anchor of one of the engine's functions. */
   def anchor(function: String): Long = anchors.getOrElseUpdate(function, anchors.size + 1L)
 
-  /** An `Expression`. Throws a [[Refusal]] if the engine has nothing that means the same. */
+  /** An `Expression`. Throws a [[Refusal]] if neither the engine nor a stride can evaluate it. */
   def expression(root: Expression, scope: Scope): Message = {
-    def write(e: Expression, depth: Int): Message = e match {
-      case _ if depth > MaxDepth => throw Refusal(s"calls nested more than $MaxDepth deep")
-      case column: Attribute => scope(column)
-      case Literal(value, dataType) => child(1, Types.literal(value, dataType))
-      case StageParameter(index, dataType, _) =>
-        child(14, child(1, Types.of(dataType)), int(2, index.toLong))
-      case _: Alias | _: KnownNotNull | _: KnownNullable | _: KnownFloatingPointNormalized =>
-        write(e.children.head, depth)
-      case _ =>
-        DecimalQuirks.check(e)
-        val call = Functions.call(e)
-        child(
-          3,
-          int(1, anchor(call.function)),
-          child(3, Types.of(e.dataType)),
-          arguments(4, call.arguments.map(write(_, depth + 1))),
-          options(5, call.mode))
-    }
-    write(root, 0)
+    Refusal.when(isDeeperThan(MaxDepth, root), s"calls nested more than $MaxDepth deep")
+    write(root, scope)
   }
 
+  private def write(e: Expression, scope: Scope): Message = e match {
+    case column: Attribute => scope(column)
+    case StageParameter(index, dataType, _) =>
+      child(14, child(1, Types.of(dataType)), int(2, index.toLong))
+    case _ if Functions.onlyLabels(e) => write(e.children.head, scope)
+    case _ =>
+      Types.of(e.dataType)
+      Refusal.catching(natively(e, scope)).fold(stride(e, scope, _), identity)
+  }
+
+  private def natively(e: Expression, scope: Scope): Message = e match {
+    case Literal(value, dataType) => child(1, Types.literal(value, dataType))
+    case _ =>
+      val call = Functions.call(e)
+      val arguments = call.arguments.map(write(_, scope))
+      val host = Option.when(call.declines)(number(Strides.bind(e, call.arguments, None)))
+      function(call.function, e, arguments, options(5, call.mode), host)
+  }
+
+  /** An `Expression` that the JVM evaluates, on those of its parts that the engine can give it. */
+  def stride(e: Expression, scope: Scope, reason: String): Message = {
+    val inputs = Strides.inputs(e)
+    val host = number(Strides.bind(e, inputs, Some(reason)))
+    val name = if (Strides.hasEffects(e)) "host_each" else "host"
+    function(name, e, inputs.map(write(_, scope)), Message(), Some(host))
+  }
+
+  /** Equal strides get one number, so that the engine shares them as Spark would. */
+  private def number(stride: Stride): Int = {
+    val e = stride.expression
+    val key = if (e.deterministic) (e.canonicalized, stride.arguments) else new Object
+    strides.getOrElseUpdate(key, stride -> strides.size)._2
+  }
+
+  private def function(
+      name: String,
+      e: Expression,
+      values: Seq[Message],
+      options: Message,
+      host: Option[Int]): Message = child(
+    3,
+    int(1, anchor(name)),
+    child(3, Types.of(e.dataType)),
+    arguments(4, values),
+    options,
+    children(5, host.toSeq.map(number => Message(text(1, "host"), text(2, number.toString))))
+  )
+
   /** The whole `Plan`, once `root` has been written. */
-  def plan(root: Message, columns: Int): Array[Byte] = {
+  def plan(root: Message, columns: Int): NativePlan = {
     val functions = anchors.toSeq.map { case (name, anchor) =>
       child(3, int(2, anchor), text(3, name), int(4, UrnAnchor))
     }
-    Message(
+    val whole = Message(
       children(2, functions),
       child(3, child(2, child(1, root), texts(2, positionalNames(columns)))),
-      child(8, int(1, UrnAnchor), text(2, Urn))).bytes
+      child(8, int(1, UrnAnchor), text(2, Urn)))
+    NativePlan(whole.bytes, strides.values.map(_._1).toVector)
   }
 }
 
@@ -55,6 +91,12 @@ object PlanWriter {
   private val Urn = "extension:dev.fusion:functions"
   private val UrnAnchor = 1L
   private val MaxDepth = 256
+
+  private def isDeeperThan(levels: Int, e: Expression): Boolean = e match {
+    case _ if levels < 0 => true
+    case _ if Functions.onlyLabels(e) => isDeeperThan(levels, e.children.head)
+    case _ => Functions.parts(e).exists(isDeeperThan(levels - 1, _))
+  }
 
   /** Names for columns whose own names may repeat. */
   def positionalNames(columns: Int): Seq[String] = (0 until columns).map("c" + _)

@@ -2,6 +2,7 @@ package dev.fusion.spark.substrait
 
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.substrait.Message._
+import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -25,12 +26,18 @@ object Types {
 
   def isSupported(dataType: DataType): Boolean = Refusal.catching(of(dataType)).isRight
 
+  /** Whether the engine holds `e` as its months or microseconds. */
+  def isInterval(e: Expression): Boolean =
+    e.dataType.isInstanceOf[YearMonthIntervalType] || e.dataType.isInstanceOf[DayTimeIntervalType]
+
   /** A `Type`. */
   def of(dataType: DataType, nullable: Boolean = true): Message = {
     def nullability(field: Int) = int(field, if (nullable) 1 else 2)
     dataType match {
       case d: DecimalType if d.scale >= 0 && d.precision > 0 =>
         child(24, int(1, d.scale.toLong), int(2, d.precision.toLong), nullability(4))
+      case _: YearMonthIntervalType => of(IntegerType, nullable)
+      case _: DayTimeIntervalType => of(LongType, nullable)
       case TimestampNTZType => child(33, int(1, Microseconds), nullability(3))
       case TimestampType => child(34, int(1, Microseconds), nullability(3))
       case _ =>
@@ -52,6 +59,8 @@ object Types {
         val unscaled = v.toJavaBigDecimal.setScale(d.scale).unscaledValue
         val bytes = Array.tabulate(16)(i => unscaled.shiftRight(8 * i).byteValue)
         child(24, binary(1, bytes), int(2, d.precision.toLong), int(3, d.scale.toLong))
+      case (_, _: YearMonthIntervalType) => literal(value, IntegerType)
+      case (_, _: DayTimeIntervalType) => literal(value, LongType)
       case (v: Long, TimestampNTZType) => timestamp(34, v)
       case (v: Long, TimestampType) => timestamp(35, v)
       case (v: Boolean, _) => int(plain(dataType), if (v) 1 else 0)

@@ -11,6 +11,7 @@ import org.apache.spark.memory.{MemoryMode, TaskMemoryManager}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.expressions.{BinaryArithmetic, EvalMode}
 import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
+import org.apache.spark.sql.types.{Decimal, DecimalType}
 import org.apache.spark.util.Utils
 
 /**
@@ -76,6 +77,11 @@ object Shim {
   /** Like `collect`, without the closures whose byte code Spark would first parse. */
   def runJob[T, U: ClassTag](rdd: RDD[T], work: (TaskContext, Iterator[T]) => U): Array[U] =
     rdd.context.runJob(rdd, work, rdd.partitions.indices)
+
+  /** Throws if the number does not fit. */
+  def toPrecision(number: Decimal, of: DecimalType): Decimal =
+    if (number.scale == of.scale && number.precision <= of.precision) number
+    else number.toPrecision(of.precision, of.scale, nullOnOverflow = false)
 
   def stopIfKilled(context: TaskContext): Unit = context.killTaskIfInterrupted()
 
