@@ -21,6 +21,7 @@ mod manual;
 mod math;
 mod membership;
 mod strings;
+mod time;
 
 pub use coerce::{coerce, common_type};
 pub use kernel::{Argument, Declined, Kernel, KernelBatch, RowError};
@@ -46,6 +47,14 @@ const FAMILIES: &[&[Definition]] = &[
     characters::FUNCTIONS,
     case::FUNCTIONS,
     datetime::FUNCTIONS,
+    time::dates::FUNCTIONS,
+    time::local::FUNCTIONS,
+    time::arithmetic::FUNCTIONS,
+    time::units::FUNCTIONS,
+    time::intervals::FUNCTIONS,
+    time::recognize::FUNCTIONS,
+    time::parse::FUNCTIONS,
+    time::format::FUNCTIONS,
     hash::FUNCTIONS,
     host::FUNCTIONS,
 ];
