@@ -35,7 +35,15 @@ pub(in crate::functions) const FUNCTIONS: &[Definition] = &[
 /// The two digits of a number below 100.
 #[inline]
 fn pair(number: u32) -> [u8; 2] {
-    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+    const PAIRS: [[u8; 2]; 128] = {
+        let (mut pairs, mut number) = ([[0; 2]; 128], 0);
+        while number < 100 {
+            pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+            number += 1;
+        }
+        pairs
+    };
+    PAIRS[number as usize % PAIRS.len()]
 }
 
 /// Writes at least `digits` digits, which are at most 20.
@@ -176,6 +184,61 @@ impl Moment {
     }
 }
 
+/// The text of a pattern whose parts all have a fixed width, as most do.
+struct Template {
+    text: Vec<u8>,
+    /// For each digit, its place in `text` and its place in `yyyyMMddHHmmssSSSSSS`.
+    digits: Vec<(usize, usize)>,
+}
+
+impl Template {
+    fn of(items: &[Item]) -> Option<Template> {
+        let (mut text, mut digits) = (Vec::new(), Vec::new());
+        for item in items {
+            let sources = match *item {
+                Item::Literal(ref literal) => {
+                    text.extend_from_slice(literal);
+                    continue;
+                }
+                Item::Number(Field::Year, 4) => 0..4,
+                Item::Number(Field::YearOfCentury, 2) => 2..4,
+                Item::Number(Field::Month, 2) => 4..6,
+                Item::Number(Field::Day, 2) => 6..8,
+                Item::Number(Field::Hour, 2) => 8..10,
+                Item::Number(Field::Minute, 2) => 10..12,
+                Item::Number(Field::Second, 2) => 12..14,
+                Item::Fraction(count @ ..=6) => 14..14 + count,
+                _ => return None,
+            };
+            for source in sources {
+                digits.push((text.len(), source));
+                text.push(b'0');
+            }
+        }
+        Some(Template { text, digits })
+    }
+
+    #[inline]
+    fn write(&self, moment: &Moment, out: &mut Vec<u8>) {
+        let Moment { date: Date { year, month, day }, seconds, micros, .. } = *moment;
+        let all = [
+            pair(year as u32 / 100),
+            pair(year as u32 % 100),
+            pair(month),
+            pair(day),
+            pair(seconds / 3600),
+            pair(seconds / 60 % 60),
+            pair(seconds % 60),
+            pair(micros / 10_000),
+            pair(micros / 100 % 100),
+            pair(micros % 100),
+        ];
+        out.clone_from(&self.text);
+        let (text, all) = (&mut out[..], all.as_flattened());
+        self.digits.iter().for_each(|&(place, source)| text[place] = all[source]);
+    }
+}
+
 fn write_offset(out: &mut Vec<u8>, offset: i64, style: OffsetStyle) -> Result<(), Declined> {
     let (hours, minutes) = (offset.abs() / HOUR, offset.abs() % HOUR / MINUTE);
     if offset == 0 {
@@ -196,6 +259,7 @@ fn write_offset(out: &mut Vec<u8>, offset: i64, style: OffsetStyle) -> Result<()
 
 fn by_pattern(call: &Call, constants: &[Option<Scalar>]) -> Result<Kernel> {
     let items = pattern::compile(constant_text(&constants[1], "pattern")?)?;
+    let template = Template::of(&items);
     let (zone, unit) = (Zone::of(&constants[2])?, if call.args[0] == Int64 { SECOND } else { 1 });
     Ok(Box::new(move |batch| {
         let time = batch.args[0].reader::<i64>();
@@ -208,7 +272,12 @@ fn by_pattern(call: &Call, constants: &[Option<Scalar>]) -> Result<Kernel> {
                 return Err(Declined("the year needs a sign"));
             }
             let (seconds, micros) = ((time / SECOND) as u32, (time % SECOND) as u32);
-            Moment { days, date, seconds, micros, offset }.write(&items, out).map(Some)
+            let moment = Moment { days, date, seconds, micros, offset };
+            match &template {
+                Some(template) => template.write(&moment, out),
+                None => moment.write(&items, out)?,
+            }
+            Ok(Some(()))
         })
     }))
 }

@@ -188,8 +188,8 @@ class TimeSuite extends ExpressionChecks {
 
   test("formatting by a pattern") {
     val patterns = Seq("y yy yyy yyyy yyyyyy", "M MM MMM MMMM L LLL", "d dd D DD DDD Q qq") ++
-      Seq("E EEEE", "H HH k kk K KK h hh a", "m mm s ss S SSS SSSSSSSSS", "yyyy年[MM[dd]]") :+
-      "'T''s' '' h"
+      Seq("E EEEE", "H HH k kk K KK h hh a", "m mm s ss S SSS SSSSSSSSS", "yyyy年[MM[dd]]") ++
+      Seq("'T''s' '' h", "yy yyyy-MM-dd'T'HH:mm:ss.SSSSSS S")
     check(patterns.map(pattern => s"""date_format(ts_a, "$pattern")"""))
     check(Seq("G z", "QQQ F").map(pattern => s"date_format(ts_a, '$pattern')"), mostDeclined = 1)
     withSettings(Policy -> "LEGACY") {
