@@ -85,7 +85,7 @@ impl Measure {
         let types: Vec<DataType> = args.iter().map(Expr::data_type).collect();
         let (result, running) = match (function, &types[..]) {
             (Count, _) => (Int64, Int64),
-            (Min | Max, &[any]) => (any, any),
+            (Min | Max, &[any]) if !any.is_nested() => (any, any),
             (Sum, &[Decimal { precision, scale }]) => {
                 (widened(precision, scale, 10, 0), widened(precision, scale, 10, 0))
             }

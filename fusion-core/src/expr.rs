@@ -102,6 +102,8 @@ pub enum ExprKind {
     Parameter(usize),
     /// A function applied to arguments.
     Call(Function, Vec<Expr>, Options),
+    /// An array and other values, and what becomes of each element: see [`Expr::transform`].
+    Transform(Vec<Expr>, Expr),
 }
 
 impl Expr {
@@ -159,6 +161,49 @@ impl Expr {
         Self::apply(Function::named(name)?, args, Some(result.validate()?), options)
     }
 
+    /// The array of what `body` gives for each element of `args[0]`. The columns of `body` are the
+    /// element, its `i32` position from 0, and then the other `args`.
+    pub fn transform(args: Vec<Expr>, body: Expr) -> Result<Self> {
+        body.nullable(&Self::transform_inputs(&args)?)?;
+        if body.fold(&mut |expr, parts| {
+            parts.contains(&true) || matches!(expr.kind(), ExprKind::Parameter(_))
+        }) {
+            return Err(invalid!("a transform must take a parameter as one of its arguments"));
+        }
+        let depth = Self::depth_above(args.iter().chain([&body]))?;
+        let can_fail = args.iter().chain([&body]).any(Expr::can_fail);
+        let data_type = DataType::array(body.data_type())?;
+        Ok(Expr(Arc::new(Node {
+            kind: ExprKind::Transform(args, body),
+            data_type,
+            depth,
+            can_fail,
+        })))
+    }
+
+    /// The columns of the body of a transform of `args`.
+    pub fn transform_inputs(args: &[Expr]) -> Result<Vec<Field>> {
+        let element = args.first().and_then(|array| array.data_type().element());
+        let element = element.ok_or_else(|| invalid!("a transform needs an array"))?;
+        let others = args[1..].iter().map(|arg| Field::new("argument", arg.data_type(), true));
+        let own =
+            [Field::new("element", element, true), Field::new("position", DataType::Int32, false)];
+        Ok(own.into_iter().chain(others).collect())
+    }
+
+    fn depth_above<'a>(parts: impl Iterator<Item = &'a Expr>) -> Result<usize> {
+        let depth = 1 + parts.map(|part| part.0.depth).max().unwrap_or(0);
+        if depth > MAX_EXPRESSION_DEPTH {
+            return Err(unsupported!("calls nested more than {MAX_EXPRESSION_DEPTH} deep"));
+        }
+        Ok(depth)
+    }
+
+    /// The same as a key to sort by: a nested value is replaced by bytes in its order.
+    pub(crate) fn sortable(self) -> Result<Self> {
+        if self.data_type().is_nested() { Self::plain("sort_key", [self]) } else { Ok(self) }
+    }
+
     /// Converts the value to `data_type`.
     pub fn cast(self, data_type: DataType, options: Options) -> Result<Self> {
         if self.data_type() == data_type {
@@ -173,10 +218,7 @@ impl Expr {
         result: Option<DataType>,
         options: Options,
     ) -> Result<Self> {
-        let depth = 1 + args.iter().map(|arg| arg.0.depth).max().unwrap_or(0);
-        if depth > MAX_EXPRESSION_DEPTH {
-            return Err(unsupported!("calls nested more than {MAX_EXPRESSION_DEPTH} deep"));
-        }
+        let depth = Self::depth_above(args.iter())?;
         let call = Call::checked(function, &args, result, options)?;
         if let Body::Rewrite(rewrite) = call.body() {
             return rewrite(&args, options);
@@ -212,7 +254,7 @@ impl Expr {
     /// Its arguments: none unless it is a call.
     pub fn args(&self) -> &[Expr] {
         match self.kind() {
-            ExprKind::Call(_, args, _) => args,
+            ExprKind::Call(_, args, _) | ExprKind::Transform(args, _) => args,
             _ => &[],
         }
     }
@@ -247,15 +289,16 @@ impl Expr {
 
     /// Rebuilds the expression from its leaves up, passing each part through `rule`.
     pub(crate) fn rewrite(&self, rule: &mut impl FnMut(Expr) -> Result<Expr>) -> Result<Expr> {
-        self.fold(&mut |expr, args: Vec<Result<Expr>>| match expr.kind() {
-            ExprKind::Call(function, _, options) => {
-                let args = args.into_iter().collect::<Result<Vec<_>>>()?;
-                if args.iter().map(Expr::address).eq(expr.args().iter().map(Expr::address)) {
-                    return rule(expr.clone());
+        self.fold(&mut |expr, args: Vec<Result<Expr>>| {
+            let args = args.into_iter().collect::<Result<Vec<_>>>()?;
+            let is_same = args.iter().map(Expr::address).eq(expr.args().iter().map(Expr::address));
+            rule(match expr.kind() {
+                ExprKind::Call(function, _, options) if !is_same => {
+                    Self::apply(*function, args, Some(expr.data_type()), *options)?
                 }
-                rule(Self::apply(*function, args, Some(expr.data_type()), *options)?)
-            }
-            _ => rule(expr.clone()),
+                ExprKind::Transform(_, body) if !is_same => Self::transform(args, body.clone())?,
+                _ => expr.clone(),
+            })
         })
     }
 
@@ -305,6 +348,9 @@ impl Expr {
             },
             ExprKind::Literal(value) => Ok(*value == Scalar::Null),
             ExprKind::Parameter(_) => Ok(true),
+            ExprKind::Transform(..) => {
+                args.into_iter().try_for_each(|arg| arg.map(drop)).and(Ok(true))
+            }
             ExprKind::Call(function, operands, options) => {
                 let call = Call::new(*function, operands, expr.data_type(), *options);
                 Ok(call.nullable(&args.into_iter().collect::<Result<Vec<_>>>()?))
@@ -319,6 +365,7 @@ impl fmt::Display for Expr {
             ExprKind::Column(position) => write!(f, "#{position}"),
             ExprKind::Literal(value) => write!(f, "{value}:{}", self.data_type()),
             ExprKind::Parameter(position) => write!(f, "${position}"),
+            ExprKind::Transform(args, body) => write!(f, "transform({}; {body})", List(args)),
             ExprKind::Call(function, args, _) if function.name() == "cast" => {
                 write!(f, "cast({} as {})", args[0], self.data_type())
             }

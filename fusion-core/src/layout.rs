@@ -62,11 +62,7 @@ pub struct Accumulator {
 impl Accumulator {
     /// The bytes that it takes in a record.
     pub fn size(&self) -> u32 {
-        if self.data_type.is_bytes() {
-            0
-        } else {
-            self.data_type.width().next_multiple_of(8) as u32
-        }
+        if self.data_type.is_view() { 0 } else { self.data_type.width().next_multiple_of(8) as u32 }
     }
 
     /// Its value before any row.
@@ -112,7 +108,7 @@ impl KeyLayout {
             .collect();
         let mut widest_first: Vec<&mut KeyPart> = parts.iter_mut().collect();
         widest_first.sort_by_key(|part| {
-            std::cmp::Reverse((part.data_type.is_bytes(), part.data_type.width()))
+            std::cmp::Reverse((part.data_type.is_view(), part.data_type.width()))
         });
         let mut size = 0;
         let mut place = |bytes| {
@@ -124,7 +120,7 @@ impl KeyLayout {
             .iter_mut()
             .zip(columns)
             .for_each(|(part, (_, nullable))| part.null = nullable.then(|| place(1)));
-        let strings = parts.iter().filter(|part| part.data_type.is_bytes()).count();
+        let strings = parts.iter().filter(|part| part.data_type.is_view()).count();
         KeyLayout { parts, words: size.div_ceil(8), strings }
     }
 }

@@ -13,6 +13,8 @@ pub mod ir;
 mod join;
 pub mod layout;
 pub mod lower;
+mod nested;
+pub mod packed;
 pub mod passes;
 mod plan;
 pub mod program;
@@ -29,6 +31,7 @@ pub use expr::{
 };
 pub use functions::{Function, coerce, common_type};
 pub use join::{Join, JoinKey, JoinKind, Side};
+pub use nested::{MAX_TYPE_DEPTH, Parts};
 pub use plan::{MAX_COLUMNS, MAX_PLAN_DEPTH, Operator, Plan, Query, SortOrder};
 pub use types::{DataType, Field, MAX_PRECISION, Scalar, find_name};
 pub use view::{Heap, View};

@@ -2,7 +2,7 @@
 
 use crate::expr::List;
 use crate::window::WindowLayout;
-use crate::{Expr, ExprKind, Field, Join, Measure, Result, invalid, unsupported};
+use crate::{DataType, Expr, ExprKind, Field, Join, Measure, Result, invalid, unsupported};
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
 
@@ -58,6 +58,13 @@ pub enum Operator {
     Union,
     /// Gives each row once for each of these projections.
     Expand(Vec<Vec<Expr>>),
+    /// Gives each row once for each position in its arrays, with that position and their elements.
+    Unnest {
+        /// The arrays. The shorter ones give NULLs.
+        arrays: Vec<Expr>,
+        /// Whether a row without elements is given once, with NULLs.
+        outer: bool,
+    },
     /// Sorts, keeping the order of ties.
     Sort {
         /// What to sort by.
@@ -157,6 +164,8 @@ impl Plan {
 
     pub(crate) fn top(self, keys: Vec<(Expr, SortOrder)>, limit: Option<u64>) -> Result<Plan> {
         keys.iter().try_for_each(|(key, _)| key.nullable(self.schema()).map(drop))?;
+        let keys = keys.into_iter().map(|(key, order)| Ok((key.sortable()?, order)));
+        let keys = keys.collect::<Result<_>>()?;
         let schema = self.schema().to_vec();
         Self::node(Operator::Sort { keys, limit }, vec![self], schema)
     }
@@ -197,6 +206,26 @@ impl Plan {
         let named = projections.into_iter().map(|columns| self.name_columns(columns));
         let (schemas, projections): (Vec<_>, Vec<_>) = named.collect::<Result<_>>()?;
         Self::node(Operator::Expand(projections), vec![self], common_schema(schemas.into_iter())?)
+    }
+
+    /// Gives each row once for each position in its `arrays`. The columns `position`, from 0, and
+    /// an `element` for each array follow its own. If `outer`, a row without elements stays.
+    pub fn unnest(self, arrays: Vec<Expr>, outer: bool) -> Result<Plan> {
+        let mut schema =
+            [self.schema(), &[Field::new("position", DataType::Int32, outer)]].concat();
+        for array in &arrays {
+            let element = array.nullable(self.schema()).map(|_| array.data_type().element())?;
+            let element = element.ok_or_else(|| invalid!("{} is no array", array.data_type()))?;
+            schema.push(Field::new("element", element, true));
+        }
+        Self::node(Operator::Unnest { arrays, outer }, vec![self], schema)
+    }
+
+    /// Names the struct fields within each column, depth first, for a result in Arrow's form.
+    pub fn with_inner_names(self, names: Vec<Vec<String>>) -> Result<Plan> {
+        let mut schema = self.schema().to_vec();
+        schema.iter_mut().zip(names).for_each(|(field, names)| field.inner_names = names);
+        Self::node(self.operator().clone(), self.inputs().to_vec(), schema)
     }
 
     fn name_columns(&self, columns: Vec<(String, Expr)>) -> Result<(Vec<Field>, Vec<Expr>)> {
@@ -241,7 +270,9 @@ impl Plan {
                 .chain(&join.condition)
                 .collect(),
             Operator::Filter(predicate) => vec![predicate],
-            Operator::Project(columns) => columns.iter().collect(),
+            Operator::Project(columns) | Operator::Unnest { arrays: columns, .. } => {
+                columns.iter().collect()
+            }
             Operator::Aggregate { keys, measures, .. } => keys
                 .iter()
                 .chain(measures.iter().flat_map(|m| m.args().iter().chain(m.condition())))
@@ -272,6 +303,9 @@ impl Plan {
             Operator::Join { join, emit } => {
                 inputs.remove(0).join_for(input, join.map(|expr, _| change(expr))?, emit.clone())
             }
+            Operator::Unnest { arrays, outer } => {
+                input.unnest(arrays.iter().map(change).collect::<Result<_>>()?, *outer)
+            }
             Operator::Filter(predicate) => input.filter(change(predicate)?),
             Operator::Project(columns) => input.project(named(columns)?),
             Operator::Aggregate { keys, measures, may_repeat } => input.group(
@@ -297,6 +331,7 @@ impl Plan {
                 let names: Vec<&str> = self.schema().iter().map(|field| &*field.name).collect();
                 writeln!(f, "scan {table:?} {names:?}")
             }
+            Operator::Unnest { arrays, .. } => writeln!(f, "unnest {}", List(arrays)),
             Operator::Union => writeln!(f, "union"),
             Operator::Expand(_) => writeln!(f, "expand {}", List(&self.expressions())),
             Operator::Join { join, .. } => writeln!(

@@ -1,6 +1,6 @@
 //! SQL types and single values.
 
-use crate::{Result, invalid, ir::Type};
+use crate::{Parts, Result, invalid, ir::Type};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -41,6 +41,12 @@ pub enum DataType {
     String,
     /// Bytes, stored as a [`View`](crate::View).
     Binary,
+    /// Any number of elements of one type, [`packed`](crate::packed) behind a view.
+    Array(Parts),
+    /// An array of keys and one of their values, packed likewise.
+    Map(Parts),
+    /// Fields, packed likewise. Their names are in the column's [`Field`].
+    Struct(Parts),
 }
 
 impl DataType {
@@ -58,7 +64,13 @@ impl DataType {
 
     /// Refuses a decimal that was written out with impossible digits.
     pub fn validate(self) -> Result<Self> {
-        self.digits().map_or(Ok(self), |(precision, scale)| Self::decimal(precision, scale))
+        match (self, self.parts().len()) {
+            (Self::Decimal { precision, scale }, _) => Self::decimal(precision, scale),
+            (Self::Array(_), 0 | 2..) | (Self::Map(_), 0 | 1 | 3..) => {
+                Err(invalid!("{self} has the wrong number of parts"))
+            }
+            _ => Ok(self),
+        }
     }
 
     /// How a column stores the type.
@@ -71,6 +83,7 @@ impl DataType {
             Self::Int64 | Self::Timestamp | Self::TimestampNtz => Type::I64,
             Self::Decimal { precision: ..=18, .. } => Type::I64,
             Self::Decimal { .. } | Self::String | Self::Binary => Type::I128,
+            Self::Array(_) | Self::Map(_) | Self::Struct(_) => Type::I128,
             Self::Float32 => Type::F32,
             Self::Float64 => Type::F64,
         }
@@ -119,7 +132,12 @@ impl DataType {
         matches!(self, Self::Timestamp | Self::TimestampNtz)
     }
 
-    /// Whether values are [`View`](crate::View)s.
+    /// Whether values are stored as [`View`](crate::View)s.
+    pub fn is_view(self) -> bool {
+        self.is_bytes() || self.is_nested()
+    }
+
+    /// Whether this is a string or binary.
     pub fn is_bytes(self) -> bool {
         matches!(self, Self::String | Self::Binary)
     }
@@ -132,7 +150,7 @@ impl DataType {
                 let greatest = 10i128.pow(precision.into()) - 1;
                 Some((-greatest, greatest))
             }
-            _ if self.is_float() || self.is_bytes() => None,
+            _ if self.is_float() || self.is_view() => None,
             _ => Some((self.storage().least(), self.storage().greatest())),
         }
     }
@@ -156,6 +174,9 @@ impl fmt::Display for DataType {
             Self::TimestampNtz => "timestamp_ntz",
             Self::String => "string",
             Self::Binary => "binary",
+            Self::Array(parts) => return write!(f, "array<{parts}>"),
+            Self::Map(parts) => return write!(f, "map<{parts}>"),
+            Self::Struct(parts) => return write!(f, "struct<{parts}>"),
         })
     }
 }
@@ -169,12 +190,14 @@ pub struct Field {
     pub data_type: DataType,
     /// Whether it may be NULL. A NULL in an input that may not be is an error.
     pub nullable: bool,
+    /// The names of the struct fields within it, depth first. A file's are matched with these.
+    pub inner_names: Vec<String>,
 }
 
 impl Field {
     /// Makes a field.
     pub fn new(name: impl Into<String>, data_type: DataType, nullable: bool) -> Self {
-        Field { name: name.into(), data_type, nullable }
+        Field { name: name.into(), data_type, nullable, inner_names: Vec::new() }
     }
 
     /// Finds the field among `names`, as [`find_name`] does.
@@ -214,7 +237,7 @@ pub enum Scalar {
     Int(i128),
     /// A float of either width.
     Float(f64),
-    /// A string or binary value.
+    /// A string, a binary value or a packed nested one.
     Bytes(Vec<u8>),
 }
 
@@ -226,7 +249,7 @@ impl Scalar {
             (Scalar::Int(value), Some((least, greatest))) => (least..=greatest).contains(value),
             (Scalar::Int(_), None) => false,
             (Scalar::Float(_), _) => data_type.is_float(),
-            (Scalar::Bytes(bytes), _) => data_type.is_bytes() && bytes.len() <= i32::MAX as usize,
+            (Scalar::Bytes(bytes), _) => data_type.is_view() && bytes.len() <= i32::MAX as usize,
         };
         fits.then_some(()).ok_or_else(|| invalid!("the value {self} does not fit {data_type}"))
     }

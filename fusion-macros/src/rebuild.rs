@@ -68,6 +68,7 @@ impl Writer {
                 let (join, right) = (self.join(join), inputs.last());
                 quote!(#input.join(#right, #join)?)
             }
+            Operator::Unnest { .. } => quote!(compile_error!("the macro has no nested types")),
             Operator::Union => quote!(Plan::union(vec![#(#inputs),*])?),
             Operator::Expand(projections) => {
                 let projections = projections.iter().map(|columns| self.named(plan, columns));
@@ -131,6 +132,7 @@ impl Writer {
         match expr.kind() {
             ExprKind::Column(position) => quote!(Expr::column(#position, #of)),
             ExprKind::Parameter(position) => quote!(Expr::parameter(#position, #of)),
+            ExprKind::Transform(..) => quote!(compile_error!("the macro has no nested types")),
             ExprKind::Literal(value) => {
                 let value = scalar(value);
                 quote!(Expr::literal(Scalar::#value, #of)?)

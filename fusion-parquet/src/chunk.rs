@@ -3,17 +3,18 @@
 use crate::convert::{Conversion, Layout};
 use crate::decode::{self, PageDecoder};
 use crate::page::{Header, PageKind, Pages, Workspace};
-use crate::{footer::Footer, plain, storage::Input};
+use crate::{buffers::PageBuffer, footer::Footer, plain, storage::Input};
 use fusion_core::{DataType, Result, invalid};
 use fusion_runtime::{Column, Dictionary, Selection};
 use parquet::schema::types::ColumnDescPtr;
 use parquet::{basic::Encoding, file::metadata::ColumnChunkMetaData};
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-/// Moves forward through a column chunk. Rows count from the start of the row group.
+/// Moves forward through a column chunk. Rows count from the start of the row group. In a
+/// repeated column, each pair of levels counts as a row.
 pub struct ChunkReader {
-    column: ColumnDescPtr,
-    conversion: Conversion,
+    pub column: ColumnDescPtr,
+    pub conversion: Conversion,
     pages: Pages,
     dictionary_page: Option<Header>,
     dictionary: Option<Arc<Dictionary>>,
@@ -21,7 +22,7 @@ pub struct ChunkReader {
     ahead: VecDeque<(Range<u64>, Header)>,
     /// The rows of all headers read so far.
     rows_seen: u64,
-    rows: u64,
+    pub rows: u64,
     /// Decodes the first page of `ahead`.
     decoder: Option<PageDecoder>,
     /// The mean length of a string, if the writer says.
@@ -74,7 +75,7 @@ impl ChunkReader {
     }
 
     /// Makes the page that has `row` the first of `ahead`.
-    fn seek(&mut self, row: u64, input: &Input) -> Result<(Range<u64>, Header)> {
+    pub fn seek(&mut self, row: u64, input: &Input) -> Result<(Range<u64>, Header)> {
         loop {
             match self.ahead.front() {
                 Some(page) if row < page.0.end => return Ok(page.clone()),
@@ -128,7 +129,11 @@ impl ChunkReader {
             let in_page = (start - page_rows.start) as usize..(end - page_rows.start) as usize;
             let decoder = match self.decoder.take() {
                 Some(decoder) => decoder,
-                None => self.open(&header, input, workspace)?,
+                None => {
+                    let page = self.load(&header, input, workspace)?;
+                    let dictionary = self.dictionary.as_ref();
+                    PageDecoder::new(page, &header, &self.column, self.conversion, dictionary)?
+                }
             };
             let decoder = self.decoder.insert(decoder);
             if (start..end) == rows {
@@ -146,12 +151,13 @@ impl ChunkReader {
         join(self.conversion.target, parts)
     }
 
-    fn open(
+    /// Reads a data page, and the dictionary if that needs it.
+    pub fn load(
         &mut self,
         header: &Header,
         input: &Input,
         workspace: &mut Workspace,
-    ) -> Result<PageDecoder> {
+    ) -> Result<Arc<PageBuffer>> {
         if let Some(page) = &self.dictionary_page
             && header.has_codes()
             && self.dictionary.is_none()
@@ -165,13 +171,25 @@ impl ChunkReader {
             let values = plain::dictionary(&bytes, &self.conversion, page.count)?;
             self.dictionary = Some(Dictionary::new(values));
         }
-        let page = self.pages.load(header, input, workspace)?;
-        PageDecoder::new(page, header, &self.column, self.conversion, self.dictionary.as_ref())
+        self.pages.load(header, input, workspace)
+    }
+
+    /// Starts on the values alone of a page that has been loaded.
+    pub fn values(&self, page: Arc<PageBuffer>, header: &Header) -> Result<PageDecoder> {
+        let dictionary = self.dictionary.as_ref();
+        PageDecoder::of_values(
+            page,
+            header,
+            &self.column,
+            self.conversion,
+            dictionary,
+            header.count,
+        )
     }
 }
 
 /// Joins the parts of a batch that lay in several pages. Codes stay codes if all parts have them.
-fn join(data_type: DataType, mut parts: Vec<Column>) -> Result<Column> {
+pub fn join(data_type: DataType, mut parts: Vec<Column>) -> Result<Column> {
     if parts.len() <= 1 {
         return Ok(parts.pop().unwrap_or_else(|| decode::nulls(data_type, 0)));
     }

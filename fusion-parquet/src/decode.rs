@@ -2,9 +2,9 @@
 
 use crate::buffers::{PageBuffer, Pool};
 use crate::convert::{Conversion, Layout, map};
-use crate::page::{Header, PageKind};
+use crate::page::{Header, prefixed};
 use crate::{foreign::Foreign, hybrid::Hybrid, plain::Plain};
-use fusion_core::{Result, Scalar, invalid, unsupported};
+use fusion_core::{Result, Scalar, invalid};
 use fusion_runtime::{Column, Dictionary, Selection, kernels};
 use parquet::{basic::Encoding, schema::types::ColumnDescriptor};
 use std::{ops::Range, sync::Arc};
@@ -37,20 +37,29 @@ impl PageDecoder {
         conversion: Conversion,
         dictionary: Option<&Arc<Dictionary>>,
     ) -> Result<Self> {
-        let (bytes, optional) = (page.bytes(), column.max_def_level() > 0);
-        let levels = match (header.kind, header.level_sizes) {
-            (PageKind::DataV2, [repetition, definition]) => repetition..repetition + definition,
-            _ if !optional => 0..0,
-            _ if header.has_hybrid_levels() => prefixed(bytes, 0)?,
-            _ => return Err(unsupported!("definition levels that are not encoded as RLE")),
-        };
-        let (start, end) = (levels.end, bytes.len());
-        let mut levels = optional.then(|| Hybrid::new(levels, 1)).transpose()?;
+        let [_, levels] = header.levels(page.bytes(), column)?;
+        let mut levels =
+            (column.max_def_level() > 0).then(|| Hybrid::new(levels, 1)).transpose()?;
         let present = match levels {
             Some(mut levels) => levels.count_ones(page.padded(), header.count)?,
             None => header.count,
         };
         levels.take_if(|_| present == header.count);
+        let values = Self::of_values(page, header, column, conversion, dictionary, present)?;
+        Ok(PageDecoder { levels, ..values })
+    }
+
+    /// Starts on a page's values alone, of which it has at most `present`, as if they were its rows.
+    pub fn of_values(
+        page: Arc<PageBuffer>,
+        header: &Header,
+        column: &ColumnDescriptor,
+        conversion: Conversion,
+        dictionary: Option<&Arc<Dictionary>>,
+        present: usize,
+    ) -> Result<Self> {
+        let bytes = page.bytes();
+        let (start, end) = (header.levels(bytes, column)?[1].end, bytes.len());
         let values = match (header.encoding()?, conversion.stored.layout) {
             _ if present == 0 => Values::Absent,
             _ if header.has_codes() => {
@@ -67,7 +76,7 @@ impl PageDecoder {
                 Values::Foreign(Box::new(Foreign::new(column, encoding, &page, start, present)?))
             }
         };
-        Ok(PageDecoder { page, conversion, levels, values, row: 0 })
+        Ok(PageDecoder { page, conversion, levels: None, values, row: 0 })
     }
 
     /// Reads `rows` of the page, or the `selection` among them. Earlier rows cannot be read later.
@@ -147,11 +156,4 @@ impl PageDecoder {
 /// A flat column of NULLs.
 pub fn nulls(data_type: fusion_core::DataType, rows: usize) -> Column {
     Column::scalar(&Scalar::Null, data_type).take(&Selection::new(vec![0; rows]))
-}
-
-/// The bytes that follow their own length at `at`.
-fn prefixed(bytes: &[u8], at: usize) -> Result<Range<usize>> {
-    let len = bytes[at..].first_chunk().map(|len| u32::from_le_bytes(*len) as usize);
-    let range = len.map(|len| at + 4..at + 4 + len).filter(|range| range.end <= bytes.len());
-    range.ok_or_else(|| invalid!("a page's runs are longer than the page"))
 }

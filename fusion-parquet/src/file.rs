@@ -1,9 +1,9 @@
 //! Matches a request with one file.
 
 use crate::convert::{self, Conversion, Layout, Stored};
-use crate::table::Part;
 use crate::{LegacyCalendar, MissingColumns, ReadOptions, folder, footer::Footer, prune, within};
-use fusion_core::{Error, Field, Result, Scalar, invalid, unsupported};
+use crate::{shape::NestedColumn, table::Part};
+use fusion_core::{DataType, Error, Field, Result, Scalar, invalid, unsupported};
 use fusion_runtime::{Column, Dictionary, ScanRequest};
 use parquet::basic::{CompressionCodec, LogicalType};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
@@ -16,6 +16,7 @@ pub enum Origin {
     Constant(Scalar, Arc<Dictionary>),
     /// The leaf column at this position.
     Leaf(usize, Conversion),
+    Nested(Arc<NestedColumn>),
 }
 
 /// A file that can answer a request.
@@ -48,7 +49,12 @@ impl ScanFile {
         groups.retain(|&group| metadata.row_group(group).num_rows() > 0);
         let resolve = |field: &Field| {
             let origin = origin(field, part, &footer, &leaves, options)?;
-            if let Origin::Leaf(leaf, conversion) = &origin {
+            let read = match &origin {
+                Origin::Constant(..) => &[][..],
+                &Origin::Leaf(leaf, conversion) => &[(leaf, conversion)],
+                Origin::Nested(column) => &column.leaves,
+            };
+            for (leaf, conversion) in read {
                 for &group in &groups {
                     let chunk = metadata.row_group(group).column(*leaf);
                     check_chunk(&footer, chunk, *leaf, conversion, options)?;
@@ -104,8 +110,22 @@ fn origin(
     }
     let schema = footer.metadata.file_metadata().schema_descr();
     let names = || schema.root_schema().get_fields().iter().map(|field| field.name());
+    let convert = |leaf: usize, target: DataType| {
+        let conversion = Stored::of(&schema.column(leaf))?.read_as(target, options.spark_types)?;
+        let is_int96 = conversion.stored.layout == Layout::Int96;
+        let is_legacy = footer.has_legacy_calendar(options.calendar, is_int96);
+        Ok(if is_legacy { conversion.refusing_old_values() } else { conversion })
+    };
     let leaf = match (options.names.find(field, names())?, options.missing_columns) {
-        (Some(at), _) => leaves[at].ok_or_else(|| unsupported!("a nested column"))?,
+        (Some(at), _) if data_type.is_nested() => {
+            let columns = schema.root_schema().get_fields();
+            return Ok(Origin::Nested(
+                NestedColumn::new(field, columns, at, options, &convert)?.into(),
+            ));
+        }
+        (Some(at), _) => {
+            leaves[at].ok_or_else(|| unsupported!("reading a nested column as {data_type}"))?
+        }
         (None, MissingColumns::Null) => return constant(Scalar::Null),
         (None, MissingColumns::Error) => {
             let shown: Vec<_> = names().take(30).collect();
@@ -118,12 +138,7 @@ fn origin(
     if column.logical_type_ref() == Some(&LogicalType::Unknown) && !options.spark_types {
         return constant(Scalar::Null);
     }
-    let conversion = Stored::of(&column)?.read_as(data_type, options.spark_types)?;
-    let is_int96 = conversion.stored.layout == Layout::Int96;
-    Ok(match footer.has_legacy_calendar(options.calendar, is_int96) {
-        true => Origin::Leaf(leaf, conversion.refusing_old_values()),
-        false => Origin::Leaf(leaf, conversion),
-    })
+    Ok(Origin::Leaf(leaf, convert(leaf, data_type)?))
 }
 
 /// A count reads no page, so the row group's claim is checked against its columns'.

@@ -17,11 +17,14 @@ mod foreign;
 #[doc(hidden)]
 pub mod hybrid;
 mod index;
+mod leaf;
+mod nested;
 mod options;
 mod page;
 mod plain;
 mod prune;
 mod queue;
+mod shape;
 mod snappy;
 mod source;
 mod storage;

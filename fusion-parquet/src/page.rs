@@ -4,8 +4,9 @@ use crate::buffers::{PageBuffer, Pool};
 use crate::codec::{self, Decompressor};
 use crate::storage::Input;
 use crate::thrift::{Kind, STRUCT, Stop, Walker};
-use fusion_core::{Result, invalid};
+use fusion_core::{Result, invalid, unsupported};
 use parquet::basic::{CompressionCodec as Codec, Encoding};
+use parquet::schema::types::ColumnDescriptor;
 use std::{ops::Range, sync::Arc};
 
 /// The least that is read at once, so that small pages share a read.
@@ -55,7 +56,7 @@ pub struct Header {
     /// In version 2, the sizes of the repetition and definition levels, which are not compressed.
     pub level_sizes: [usize; 2],
     encoding: usize,
-    level_encoding: usize,
+    level_encodings: [usize; 2],
     stored_size: usize,
     stored_raw: bool,
     /// Where the bytes after the header start.
@@ -95,7 +96,8 @@ impl Header {
             let field = match (page, id) {
                 (_, 1) => &mut self.count,
                 (DataV1 | Dictionary, 2) | (DataV2, 4) => &mut self.encoding,
-                (DataV1, 3) => &mut self.level_encoding,
+                (DataV1, 3) => &mut self.level_encodings[1],
+                (DataV1, 4) => &mut self.level_encodings[0],
                 (DataV2, 5) => &mut self.level_sizes[1],
                 (DataV2, 6) => &mut self.level_sizes[0],
                 (DataV2, 7) => return walker.boolean(kind).map(|is| self.stored_raw = !is),
@@ -114,10 +116,24 @@ impl Header {
         matches!(self.encoding(), Ok(Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY))
     }
 
-    /// Whether the definition levels of a version 1 page are in the usual encoding.
-    pub fn has_hybrid_levels(&self) -> bool {
-        self.level_encoding == Encoding::RLE as usize
+    /// Where in its page the repetition and the definition levels are. The values follow them.
+    pub fn levels(&self, page: &[u8], column: &ColumnDescriptor) -> Result<[Range<usize>; 2]> {
+        let series = |which: usize, greatest: i16, at: usize| match self.kind {
+            PageKind::DataV2 => Ok(at..at + self.level_sizes[which]),
+            _ if greatest == 0 => Ok(at..at),
+            _ if self.level_encodings[which] == Encoding::RLE as usize => prefixed(page, at),
+            _ => Err(unsupported!("levels that are not encoded as RLE")),
+        };
+        let repetition = series(0, column.max_rep_level(), 0)?;
+        series(1, column.max_def_level(), repetition.end).map(|definition| [repetition, definition])
     }
+}
+
+/// The bytes that follow their own length at `at`.
+pub fn prefixed(bytes: &[u8], at: usize) -> Result<Range<usize>> {
+    let len = bytes[at..].first_chunk().map(|len| u32::from_le_bytes(*len) as usize);
+    let range = len.map(|len| at + 4..at + 4 + len).filter(|range| range.end <= bytes.len());
+    range.ok_or_else(|| invalid!("a page's runs are longer than the page"))
 }
 
 /// Reads one column chunk.

@@ -168,6 +168,7 @@ pub fn may_hold(condition: &Condition, test: &mut impl FnMut(usize, &Condition) 
 pub fn group_bounds(file: &ScanFile, group: usize, column: usize) -> Bounds {
     match &file.origins[column] {
         Origin::Constant(value, _) => Bounds::of_constant(value),
+        Origin::Nested(_) => Bounds::UNKNOWN,
         Origin::Leaf(leaf, conversion) => {
             let chunk = file.footer.metadata.row_group(group).column(*leaf);
             Bounds::of_chunk(&file.footer, chunk, *leaf, conversion).unwrap_or(Bounds::UNKNOWN)

@@ -2,9 +2,9 @@
 
 use crate::file::{Origin, in_column};
 use crate::queue::{Morsel, Next, Queue};
-use crate::{chunk::ChunkReader, page::Workspace};
+use crate::{chunk::ChunkReader, nested::NestedReader, page::Workspace};
 use fusion_core::{Error, Result};
-use fusion_runtime::{BATCH_BYTES, BATCH_ROWS, Column, Position, Selection, Source};
+use fusion_runtime::{BATCH_BYTES, BATCH_ROWS, Column, Dictionary, Position, Selection, Source};
 use std::{ops::Range, sync::Arc};
 
 pub struct Worker {
@@ -19,10 +19,16 @@ pub struct Worker {
 struct Group {
     /// Its rows shrink as batches are taken.
     morsel: Morsel,
-    /// One for each requested column that is not constant.
-    readers: Vec<Option<ChunkReader>>,
+    /// One for each requested column.
+    readers: Vec<Reader>,
     /// The row group's rows that its indexes do not rule out.
     wanted: Vec<Range<u64>>,
+}
+
+enum Reader {
+    Constant(Arc<Dictionary>),
+    Flat(Box<ChunkReader>),
+    Nested(NestedReader),
 }
 
 impl Worker {
@@ -52,10 +58,13 @@ impl Worker {
 
     fn open(&self, morsel: Morsel) -> Result<Group> {
         let file = &morsel.file;
-        let chunks = file.footer.metadata.row_group(morsel.group).columns();
-        let reader = |origin: &Origin| match *origin {
-            Origin::Leaf(leaf, how) => ChunkReader::new(&file.footer, &chunks[leaf], how).map(Some),
-            Origin::Constant(..) => Ok(None),
+        let (footer, group) = (&file.footer, file.footer.metadata.row_group(morsel.group));
+        let reader = |origin: &Origin| match origin {
+            Origin::Constant(_, value) => Ok(Reader::Constant(value.clone())),
+            &Origin::Leaf(leaf, how) => {
+                Ok(Reader::Flat(ChunkReader::new(footer, group.column(leaf), how)?.into()))
+            }
+            Origin::Nested(column) => NestedReader::new(footer, group, column).map(Reader::Nested),
         };
         let readers = file.origins.iter().map(reader).collect::<Result<_>>()?;
         let wanted = crate::index::wanted_rows(file, morsel.group, &self.queue.request.condition);
@@ -91,13 +100,19 @@ impl Source for Worker {
             self.queue.files.counters.rows_pruned.add(start - rows.start);
             rows.start = start;
             let fields = &self.queue.request.columns;
-            let strings = fields.iter().filter(|field| field.data_type.is_bytes()).count();
+            let strings = fields.iter().filter(|field| field.data_type.is_view()).count();
             let mut end = rows.end.min(next.end).min(start + BATCH_ROWS as u64);
             for (reader, field) in readers.iter_mut().zip(fields) {
-                let Some(reader) = reader else { continue };
-                end = reader
-                    .fit(rows.start..end, BATCH_BYTES / strings.max(1), &file.footer.input)
-                    .map_err(|error| in_column(&file.path, field, error))?;
+                let budget = BATCH_BYTES / strings.max(1);
+                end = match reader {
+                    Reader::Constant(_) => end,
+                    Reader::Flat(reader) => reader
+                        .fit(rows.start..end, budget, &file.footer.input)
+                        .map_err(|error| in_column(&file.path, field, error))?,
+                    Reader::Nested(reader) => {
+                        end.min(start + 1 + (budget / reader.row_bytes) as u64)
+                    }
+                };
             }
             (self.batch, rows.start) = (rows.start..end, end);
         }
@@ -117,14 +132,13 @@ impl Source for Worker {
             return Ok(crate::decode::nulls(field.data_type, 0));
         };
         let selection = selection.filter(|selection| selection.rows().len() < len);
-        let column = match (&mut readers[index], &file.origins[index]) {
-            (Some(reader), _) => {
-                reader.read(rows, selection, &file.footer.input, &mut self.workspace)
-            }
-            (None, Origin::Constant(_, value)) => {
+        let (input, workspace) = (&file.footer.input, &mut self.workspace);
+        let column = match &mut readers[index] {
+            Reader::Constant(value) => {
                 Column::repeated(value.clone(), wanted.map_or(len, <[u32]>::len))
             }
-            (None, Origin::Leaf(..)) => Err(Error::Internal("a column has no reader".into())),
+            Reader::Flat(reader) => reader.read(rows, selection, input, workspace),
+            Reader::Nested(reader) => reader.read(rows, selection, input, workspace),
         };
         column.map_err(|error| in_column(&file.path, field, error))
     }

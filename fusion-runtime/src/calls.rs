@@ -6,7 +6,7 @@ use crate::{Batch, Column, Host, Owner, Selection, for_width, kernels};
 use arrow_buffer::Buffer;
 use fusion_core::functions::{Argument, Call, Kernel, KernelBatch, Nulls};
 use fusion_core::program::Slot;
-use fusion_core::{Error, Fault, Heap, Result, invalid};
+use fusion_core::{DataType, Error, Fault, Heap, Result, invalid};
 use std::sync::Arc;
 
 /// Its operands are the call's arguments and then, if there is one, its guard.
@@ -128,9 +128,13 @@ impl Computation for KernelRunner {
             };
             failure = (self.kernel)(&mut batch).err();
             (declined, reason, self.stopped) = (batch.declined, batch.reason, batch.stopped);
+            // The bytes of a nested value may be anyone's.
+            if result == DataType::Boolean && self.call.args.iter().any(|of| of.is_nested()) {
+                results.iter_mut().for_each(|value| *value &= 1);
+            }
             Buffer::from_vec(results)
         });
-        let owner = result.is_bytes().then(|| Arc::new((heap, Column::joint_owner(args))) as Owner);
+        let owner = result.is_view().then(|| Arc::new((heap, Column::joint_owner(args))) as Owner);
         // SAFETY: a kernel writes values of its type, and strings of its arguments or its heap.
         let mut column =
             unsafe { Column::from_parts(result, results, validity.map(Buffer::from_vec), owner) };

@@ -125,7 +125,7 @@ impl Column {
         data_type: DataType,
         values: impl Into<ScalarBuffer<T>>,
     ) -> Self {
-        assert!(size_of::<T>() == data_type.width() && !data_type.is_bytes(), "wrong storage");
+        assert!(size_of::<T>() == data_type.width() && !data_type.is_view(), "wrong storage");
         let values = values.into().into_inner();
         assert!(data_type != DataType::Boolean || kernels::greatest(&values) <= 1, "not booleans");
         // SAFETY: just checked.
@@ -138,7 +138,7 @@ impl Column {
     /// Every long view, also under a NULL, points into bytes that `owner` keeps alive and
     /// unchanged.
     pub unsafe fn from_views(data_type: DataType, views: Vec<View>, owner: Option<Owner>) -> Self {
-        assert!(data_type.is_bytes(), "wrong storage");
+        assert!(data_type.is_view(), "wrong storage");
         let views = Buffer::from_vec(bytemuck::cast_vec::<View, i128>(views));
         // SAFETY: the caller's contract.
         unsafe { Self::from_parts(data_type, views, None, owner) }
@@ -187,7 +187,7 @@ impl Column {
 
     /// A flat column of one row. The value must fit the type.
     pub fn scalar(value: &Scalar, data_type: DataType) -> Self {
-        let column = if data_type.is_bytes() {
+        let column = if data_type.is_view() {
             let bytes = Arc::new(if let Scalar::Bytes(b) = value { b.clone() } else { Vec::new() });
             // SAFETY: the view points into `bytes`, which becomes the owner.
             unsafe { Self::from_views(data_type, vec![View::new(&bytes)], Some(bytes)) }
@@ -278,7 +278,7 @@ impl Column {
             return dictionary.values.get(self.values::<u32>()[row] as usize);
         }
         match self.data_type.storage() {
-            _ if self.data_type.is_bytes() => Scalar::Bytes(self.bytes(row).to_vec()),
+            _ if self.data_type.is_view() => Scalar::Bytes(self.bytes(row).to_vec()),
             Type::F32 => Scalar::Float(self.values::<f32>()[row].into()),
             Type::F64 => Scalar::Float(self.values::<f64>()[row]),
             _ => {
@@ -290,7 +290,7 @@ impl Column {
     /// The bytes in one row of a flat column of strings or binary values.
     #[inline]
     pub fn bytes(&self, row: usize) -> &[u8] {
-        assert!(self.data_type.is_bytes(), "not a column of strings");
+        assert!(self.data_type.is_view(), "not a column of strings");
         // SAFETY: the column's owner keeps the bytes alive.
         unsafe { self.values::<View>()[row].bytes() }
     }

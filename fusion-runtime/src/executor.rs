@@ -104,18 +104,24 @@ impl Executor {
         self.finished.take()
     }
 
-    /// Runs a stream of filters on one batch, in place of its source's. `None` is no rows.
-    pub fn apply(&mut self, batch: Batch) -> Result<Option<Batch>> {
+    /// Runs a stream on one batch, in place of its source's. It gives the rows before any failure,
+    /// after which it must not be used again.
+    pub fn apply(&mut self, batch: Batch) -> Result<(Vec<Batch>, Option<Error>)> {
         self.frame.load(0.., batch);
         let (mut next, mut batches) = (Some(0), Vec::new());
         while let Some(stage) = next {
             if let Progress::Batch(batch) = self.run_from(stage)? {
                 batches.push(batch);
             }
-            self.failure.take().map_or(Ok(()), |(_, error)| Err(error))?;
-            next = self.stages.iter().rposition(Stage::has_more);
+            next = self.unfinished_stage();
         }
-        if batches.len() > 1 { Batch::concat(batches).map(Some) } else { Ok(batches.pop()) }
+        Ok((batches, self.failure.take().map(|(_, error)| error)))
+    }
+
+    /// The stage that has the next rows. Those of a stage before a failure come after it.
+    fn unfinished_stage(&self) -> Option<usize> {
+        let failed = self.failure.as_ref().map_or(0, |(stage, _)| *stage);
+        self.stages.iter().rposition(Stage::has_more).filter(|&stage| stage >= failed)
     }
 
     fn run_from(&mut self, first: usize) -> Result<Progress> {
@@ -164,13 +170,9 @@ impl Stream for Executor {
         if self.collected.must_spill() {
             self.collected.spill()?;
         }
-        match (self.stages.iter().rposition(Stage::has_more), &self.failure) {
-            (unfinished, Some((failed, error)))
-                if unfinished.is_none_or(|stage| stage < *failed) =>
-            {
-                Err(error.clone())
-            }
+        match (self.unfinished_stage(), &self.failure) {
             (Some(stage), _) => self.run_from(stage),
+            (None, Some((_, error))) => Err(error.clone()),
             _ => match self.advance()? {
                 true => self.run_from(0),
                 false => self.collected.end().map(|()| Progress::Done),

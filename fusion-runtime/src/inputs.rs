@@ -50,7 +50,7 @@ impl Inputs {
                 self.find_table(name)?;
             }
         }
-        let value = |Field { name, data_type, nullable }: &Field| match find(
+        let value = |Field { name, data_type, nullable, .. }: &Field| match find(
             &self.parameters,
             "parameter",
             name,

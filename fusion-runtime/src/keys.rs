@@ -41,7 +41,7 @@ impl Keys {
             (width, strings) => {
                 let mut states = vec![0; rows];
                 for (own, flat) in
-                    given.iter().zip(&columns).filter(|(own, _)| own.data_type().is_bytes())
+                    given.iter().zip(&columns).filter(|(own, _)| own.data_type().is_view())
                 {
                     let hashes =
                         own.entry_hashes(string_hashes).unwrap_or_else(|| string_hashes(flat));

@@ -19,6 +19,7 @@ pub mod kernels;
 mod keys;
 mod loops;
 mod memory_table;
+mod nested;
 mod open;
 mod parallel;
 mod pool;
@@ -32,6 +33,8 @@ mod source;
 mod spill;
 mod stage;
 mod streams;
+mod transform;
+mod unnest;
 mod window;
 
 pub use batch::Batch;

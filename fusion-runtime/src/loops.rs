@@ -132,7 +132,7 @@ impl LoopRunner {
         let written = failure.as_ref().map_or(rows, |(row, _)| *row);
         let finish = |((values, validity), &data_type): ((Room, Option<Room>), &DataType)| {
             // A loop only passes on the strings of its inputs.
-            let owner = data_type.is_bytes().then(|| Column::joint_owner(columns.iter())).flatten();
+            let owner = data_type.is_view().then(|| Column::joint_owner(columns.iter())).flatten();
             // SAFETY: the loop wrote that many rows of every output, in its type.
             unsafe {
                 Column::from_parts(

@@ -1,6 +1,6 @@
 //! A table of Arrow batches in memory.
 
-use crate::arrow::{Importer, import_type};
+use crate::arrow::{Importer, import_type, inner_names};
 use crate::{BATCH_ROWS, Column, Position, ScanRequest, Selection, Source, Table};
 use arrow_array::RecordBatch;
 use fusion_core::{Field, Result, invalid};
@@ -34,7 +34,15 @@ fn locate(batch: &RecordBatch, wanted: &Field) -> Result<usize> {
         )
     };
     let position = wanted.position(names())?.ok_or_else(missing)?;
+    let agree = |(own, name): (String, &String)| own.to_lowercase() == name.to_lowercase();
     match fields[position].data_type() {
+        actual if !inner_names(actual).into_iter().zip(&wanted.inner_names).all(agree) => {
+            Err(invalid!(
+                "column {:?} is {actual}, but the query reads the fields {:?}",
+                wanted.name,
+                wanted.inner_names
+            ))
+        }
         actual if import_type(actual).is_ok_and(|read| read == wanted.data_type) => Ok(position),
         actual => Err(invalid!(
             "column {:?} is {actual}, but the query reads it as {}",

@@ -13,7 +13,7 @@ pub(crate) fn changes(columns: &[Column], rows: usize) -> Vec<u8> {
         validity.iter().for_each(|validity| mark::<u8>(marks, validity, None));
         match column.data_type() {
             _ if column.dictionary().is_some() => mark::<u32>(marks, column.values(), validity),
-            of if of.is_bytes() => {
+            of if of.is_view() => {
                 let views = column.values::<View>();
                 for (row, (mark, pair)) in marks.iter_mut().zip(views.windows(2)).enumerate() {
                     let is_value = validity.is_none_or(|validity| validity[row + 1] != 0);

@@ -11,7 +11,9 @@ use crate::loops::LoopRunner;
 use crate::open::Context;
 use crate::sink::Collected;
 use crate::streams::{OneRow, Stream};
-use fusion_core::program::{Residual, Slot, Step};
+use crate::transform::Transformer;
+use crate::unnest::Unnester;
+use fusion_core::program::{Pipeline, Slot, Step};
 use fusion_core::{Error, Result, Scalar};
 
 pub(crate) enum Stage {
@@ -20,6 +22,7 @@ pub(crate) enum Stage {
     Filter(Slot),
     Sift(Sifter),
     Probe(Box<Prober>),
+    Unnest(Unnester),
     /// While projections remain, it has the batch and the next one's position.
     Expand {
         projections: Vec<Vec<Slot>>,
@@ -41,6 +44,10 @@ impl Stage {
     pub fn new(context: &Context, step: &Step, frame: &Frame) -> Result<Stage> {
         let set = |slot: Slot, value: &Scalar| {
             Stage::Set(slot, Column::scalar(value, frame.info(slot).data_type))
+        };
+        let start = |pipeline: &Pipeline| {
+            let sink = Collected::new(pipeline, context, None, true);
+            Executor::whole(context, pipeline, OneRow.into_source(), sink)
         };
         Ok(match step {
             Step::Literal(slot, value) => set(*slot, value),
@@ -73,12 +80,18 @@ impl Stage {
                 keys: keys.clone(),
                 resting: 0,
             }),
+            Step::Transform { args, guard, body, output } => {
+                let (body, result) = (start(body)?, frame.info(*output).data_type);
+                let transformer = Box::new(Transformer { body, args: args.len(), result });
+                let inputs = args.iter().chain(guard).copied().collect();
+                Stage::Compute(ComputeStep::new(transformer, inputs, vec![*output], false))
+            }
+            Step::Unnest { arrays, outer, outputs } => {
+                Stage::Unnest(Unnester::new(arrays, *outer, outputs))
+            }
             Step::Probe(probe) => {
-                let start = |Residual { pipeline, .. }: &Residual| {
-                    let sink = Collected::new(pipeline, context, None, true);
-                    Executor::whole(context, pipeline, OneRow.into_source(), sink)
-                };
-                let residual = probe.residual.as_ref().map(start).transpose()?;
+                let residual =
+                    probe.residual.as_ref().map(|own| start(&own.pipeline)).transpose()?;
                 Stage::Probe(Box::new(Prober::new(probe, context.joined(probe.table)?, residual)))
             }
             Step::Expand { projections, outputs } => Stage::Expand {
@@ -98,6 +111,7 @@ impl Stage {
         match self {
             Stage::Compute(step) => step.has_more(),
             Stage::Probe(prober) => prober.has_more(),
+            Stage::Unnest(unnester) => unnester.has_more(),
             Stage::Expand { remaining, .. } => remaining.is_some(),
             _ => false,
         }
@@ -124,6 +138,7 @@ impl Stage {
                 let test = frame.column(*slot)?;
                 frame.filter(&test);
             }
+            (Stage::Unnest(unnester), _) => unnester.run(frame)?,
             (Stage::Sift(sifter), _) => sifter.run(frame)?,
             (Stage::Probe(prober), _) if prober.has_more() => prober.resume(frame)?,
             (Stage::Probe(prober), _) => prober.run(frame)?,

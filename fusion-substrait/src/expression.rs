@@ -44,7 +44,7 @@ impl Converter<'_> {
     /// Reads an `Expression` that may select a whole struct.
     pub fn column(&mut self, expression: &Message, input: &Relation) -> Result<Column> {
         match expression.kind(&[])? {
-            "selection" => select(&expression.child("selection", schema::REFERENCE)?, input),
+            "selection" => self.select(&expression.child("selection", schema::REFERENCE)?, input),
             _ => self.expression(expression, input).map(Column::Value),
         }
     }
@@ -64,12 +64,16 @@ impl Converter<'_> {
                 let declared = self.declared(&parameter.child("type", schema::TYPE)?)?;
                 self.parameter(parameter.int("parameter_reference")?, declared.data_type)
             }
-            _ => select(&open(schema::REFERENCE)?, input)?.value(),
+            "lambda" => Err(unsupported!("a lambda that is not the last argument of transform")),
+            _ => self.select(&open(schema::REFERENCE)?, input)?.value(),
         }
     }
 
     fn call(&mut self, call: &Message, input: &Relation) -> Result<Expr> {
         let (library, name) = self.extensions.function(call)?;
+        if (library, name) == (Library::Fusion, "transform") {
+            return self.transform(call, input);
+        }
         let mut arguments = Arguments::default();
         self.arguments(call, input, &mut arguments)?;
         let types = arguments.values.iter().map(Expr::data_type);
@@ -231,24 +235,36 @@ impl Arguments {
     }
 }
 
-/// Reads a `FieldReference`.
-pub fn select(reference: &Message, input: &Relation) -> Result<Column> {
-    let step = |parent: &Message<'_>, field| -> Result<(usize, bool)> {
-        let step =
-            parent.child(field, schema::SEGMENT)?.child("struct_field", schema::STRUCT_FIELD)?;
-        Ok((step.int("field")?, step.has("child")))
-    };
-    let outer = reference.child("direct_reference", schema::SEGMENT)?;
-    let outer = outer.child("struct_field", schema::STRUCT_FIELD)?;
-    let column = input.column(outer.int("field")?)?;
-    if !outer.has("child") {
-        return Ok(column.clone());
-    }
-    match (column, step(&outer, "child")?) {
-        (Column::Unreadable(refusal), _) => Err(refusal.clone()),
-        (Column::Struct(fields), (position, false)) if position < fields.len() => {
-            Ok(Column::Value(fields[position].clone()))
+impl Converter<'_> {
+    /// Reads a `FieldReference`.
+    pub fn select(&self, reference: &Message, input: &Relation) -> Result<Column> {
+        let lambda = reference.optional("lambda_parameter_reference", schema::LAMBDA_REFERENCE)?;
+        if lambda.map(|own| own.int::<u32>("steps_out")).transpose()? != self.in_lambda.then_some(0)
+        {
+            return Err(unsupported!("a reference across the bounds of a lambda"));
         }
-        _ => Err(invalid!("a reference to a nested field that its column does not have")),
+        let first = reference.child("direct_reference", schema::SEGMENT)?;
+        let mut step = first.child("struct_field", schema::STRUCT_FIELD)?;
+        let mut column = input.column(step.int("field")?)?.clone();
+        while let Some(next) = step.optional("child", schema::SEGMENT)? {
+            step = next.child("struct_field", schema::STRUCT_FIELD)?;
+            let at: usize = step.int("field")?;
+            let missing =
+                || invalid!("a reference to a nested field that its column does not have");
+            column = Column::Value(match column {
+                Column::Struct(fields) => fields.get(at).ok_or_else(missing)?.clone(),
+                other => {
+                    let whole = other.value()?;
+                    let of = *whole
+                        .data_type()
+                        .fields()
+                        .and_then(|all| all.get(at))
+                        .ok_or_else(missing)?;
+                    let at = Expr::literal(Scalar::Int(at as i128), DataType::Int32)?;
+                    Expr::call_as("field", vec![whole, at], of, Options::ANSI)?
+                }
+            });
+        }
+        Ok(column)
     }
 }

@@ -1,6 +1,5 @@
 //! Joins.
 
-use crate::expression::select;
 use crate::relation::{Column, Relation};
 use crate::{message::Message, plan::Converter, schema};
 use fusion_core::{
@@ -67,7 +66,8 @@ impl Converter<'_> {
         const COMPARISONS: &[&str] = &["UNSPECIFIED", "EQ", "IS_NOT_DISTINCT_FROM", "MIGHT_EQUAL"];
         let (inputs, mut kind, mut keys) = (self.join_inputs(rel)?, kind(rel)?, Vec::new());
         for key in rel.children("keys", schema::JOIN_KEY)? {
-            let side = |field, input| select(&key.child(field, schema::REFERENCE)?, input)?.value();
+            let side =
+                |field, input| self.select(&key.child(field, schema::REFERENCE)?, input)?.value();
             let comparison = key.child("comparison", schema::COMPARISON)?.choice(
                 "simple",
                 "SIMPLE_COMPARISON_TYPE_",

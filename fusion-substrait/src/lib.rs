@@ -12,6 +12,7 @@ mod functions;
 mod join;
 mod literal;
 mod message;
+mod nested;
 mod options;
 mod plan;
 mod producer;

@@ -39,6 +39,9 @@ impl Converter<'_> {
                 let bytes = bytes.map_err(|_| invalid!("a decimal literal must have 16 bytes"))?;
                 (Scalar::Int(i128::from_le_bytes(bytes)), types::decimal(&decimal)?)
             }
+            "struct" | "list" | "map" | "empty_list" | "empty_map" => {
+                self.nested_literal(literal, kind)?
+            }
             "null" => (Scalar::Null, self.declared(&literal.child(kind, schema::TYPE)?)?.data_type),
             _ => return Err(unsupported!("an {kind} that is not added to a date")),
         };

@@ -14,6 +14,8 @@ pub struct Converter<'a> {
     pub version: u32,
     /// Whether a projection gives its expressions alone, without its input's columns before them.
     pub projections_replace: bool,
+    /// Whether references are to the parameters of a lambda.
+    pub in_lambda: bool,
     /// What each dynamic parameter met so far stands for.
     bound: HashMap<u32, Expr>,
     parameters: Vec<Field>,
@@ -44,6 +46,7 @@ impl<'a> Converter<'a> {
             producer: Producer::named(producer),
             version,
             projections_replace: false,
+            in_lambda: false,
             bound: HashMap::new(),
             parameters: Vec::new(),
         };
@@ -69,21 +72,27 @@ impl<'a> Converter<'a> {
             _ => (self.relation(&top.child("rel", schema::REL)?)?, None),
         };
         // Names go depth first, so a struct has one before those of its fields.
-        let mut values = Vec::new();
+        let (mut values, mut count) = (Vec::new(), 0);
         for column in &relation.columns {
-            values.extend(matches!(column, Column::Struct(_)).then_some(None));
-            values.extend(column.values()?.iter().cloned().map(Some));
+            count += usize::from(matches!(column, Column::Struct(_)));
+            for value in column.values()? {
+                let own = count..count + 1 + value.data_type().inner_names();
+                count = own.end;
+                values.push((own, value.clone()));
+            }
         }
         let names: Vec<String> = match names {
-            Some(names) if names.len() != values.len() => {
-                let (names, columns) = (names.len(), values.len());
-                return Err(invalid!("the plan's root has {names} names for {columns} columns"));
+            Some(names) if names.len() != count => {
+                let names = names.len();
+                return Err(invalid!("the plan's root has {names} names for {count} columns"));
             }
             Some(names) => names.into_iter().map(String::from).collect(),
-            None => (0..values.len()).map(|position| format!("c{position}")).collect(),
+            None => (0..count).map(|position| format!("c{position}")).collect(),
         };
-        let columns = names.into_iter().zip(values).filter_map(|(name, v)| Some((name, v?)));
-        Query::new(relation.plan.project(columns.collect())?, std::mem::take(&mut self.parameters))
+        let within = values.iter().map(|(own, _)| names[own.start + 1..own.end].to_vec()).collect();
+        let columns = values.into_iter().map(|(own, value)| (names[own.start].clone(), value));
+        let plan = relation.plan.project(columns.collect())?.with_inner_names(within)?;
+        Query::new(plan, std::mem::take(&mut self.parameters))
     }
 
     /// A dynamic parameter. Unless the plan binds it, the query takes it under its number.

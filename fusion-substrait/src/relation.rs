@@ -135,13 +135,16 @@ impl Converter<'_> {
             "sort" => (schema::SORT, Self::sort),
             "set" => (schema::SET, Self::set),
             "expand" => (schema::EXPAND, Self::expand),
+            "extension_single" => (schema::EXTENSION, Self::unnest),
             "cross" => (schema::CROSS, Self::cross),
             "hash_join" => (schema::HASH_JOIN, Self::hash_join),
             "nested_loop_join" => (schema::NESTED_LOOP, Self::nested_loop_join),
             _ => (schema::FETCH, Self::fetch),
         };
         let operator = rel.child(kind, shape)?;
-        operator.optional("advanced_extension", schema::ADVANCED)?;
+        if kind != "extension_single" {
+            operator.optional("advanced_extension", schema::ADVANCED)?;
+        }
         let mut relation = convert(self, &operator)?;
         if let Some(common) = operator.optional("common", schema::COMMON)? {
             common.optional("advanced_extension", schema::ADVANCED)?;
@@ -178,10 +181,16 @@ impl Converter<'_> {
         let (mut fields, mut columns, mut next) = (Vec::new(), Vec::new(), 0);
         for of in named.child("struct", schema::STRUCT_TYPE)?.children("types", schema::TYPE)? {
             let name = *names.get(next).ok_or_else(mismatch)?;
-            next += 1 + types::nested_names(&of)?;
+            let within = next + 1..next + 1 + types::nested_names(&of)?;
+            next = within.end;
+            let inner_names =
+                names.get(within).ok_or_else(mismatch)?.iter().map(|&own| own.into()).collect();
             columns.push(match self.declared(&of) {
                 Ok(declared) => {
-                    fields.push(Field::new(name, declared.data_type, declared.nullable));
+                    fields.push(Field {
+                        inner_names,
+                        ..Field::new(name, declared.data_type, declared.nullable)
+                    });
                     Column::Value(Expr::column(fields.len() - 1, declared.data_type))
                 }
                 Err(Error::Unsupported(what)) => {

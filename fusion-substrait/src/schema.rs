@@ -59,11 +59,10 @@ shapes! {
     ROOT "RelRoot" { input = 1 names = 2 };
 
     REL "Rel" {
-        read = 1 filter = 2 fetch = 3 aggregate = 4 sort = 5 project = 7 set = 8 cross = 12
-        hash_join = 13 expand = 16 window = 17 nested_loop_join = 18
+        read = 1 filter = 2 fetch = 3 aggregate = 4 sort = 5 project = 7 set = 8
+        extension_single = 9 cross = 12 hash_join = 13 expand = 16 window = 17 nested_loop_join = 18
     } refuse {
-        join = 6 extension_single = 9 extension_multi = 10 extension_leaf = 11 merge_join = 14
-        exchange = 15
+        join = 6 extension_multi = 10 extension_leaf = 11 merge_join = 14 exchange = 15
         write = 19 ddl = 20 reference = 21 update = 22 top_n = 23 lateral_join = 24
     };
     COMMON "RelCommon" { direct = 1 emit = 2 hint = 3 advanced_extension = 4 rel_anchor = 5 };
@@ -80,6 +79,7 @@ shapes! {
     PROJECT "ProjectRel" { common = 1 input = 2 expressions = 3 advanced_extension = 10 };
     SET "SetRel" { common = 1 inputs = 2 op = 3 advanced_extension = 10 };
     EXPAND "ExpandRel" { common = 1 input = 2 fields = 4 advanced_extension = 10 };
+    EXTENSION "ExtensionSingleRel" { common = 1 input = 2 detail = 3 };
     EXPAND_FIELD "ExpandField" { switching_field = 2 consistent_field = 3 };
     SWITCHING "SwitchingField" { duplicates = 1 };
     CROSS "CrossRel" { common = 1 left = 2 right = 3 advanced_extension = 10 };
@@ -121,14 +121,16 @@ shapes! {
 
     EXPRESSION "Expression" {
         literal = 1 selection = 2 scalar_function = 3 if_then = 6 switch_expression = 7
-        singular_or_list = 8 cast = 11 dynamic_parameter = 14
+        singular_or_list = 8 cast = 11 dynamic_parameter = 14 lambda = 15
     } refuse {
-        window_function = 5 multi_or_list = 9 enum = 10 subquery = 12 nested = 13 lambda = 15
+        window_function = 5 multi_or_list = 9 enum = 10 subquery = 12 nested = 13
         lambda_invocation = 16 execution_context_variable = 17
     };
-    REFERENCE "FieldReference" { direct_reference = 1 root_reference = 4 } refuse {
-        masked_reference = 2 expression = 3 outer_reference = 5 lambda_parameter_reference = 6
-    };
+    REFERENCE "FieldReference" {
+        direct_reference = 1 root_reference = 4 lambda_parameter_reference = 6
+    } refuse { masked_reference = 2 expression = 3 outer_reference = 5 };
+    LAMBDA "Lambda" { parameters = 1 body = 2 };
+    LAMBDA_REFERENCE "LambdaParameterReference" { steps_out = 1 };
     SEGMENT "ReferenceSegment" { struct_field = 2 } refuse { map_key = 1 list_element = 3 };
     STRUCT_FIELD "StructField" { field = 1 child = 2 };
     SCALAR_FUNCTION "ScalarFunction" {
@@ -148,11 +150,12 @@ shapes! {
         timestamp = 14 date = 16 interval_year_to_month = 19 interval_day_to_second = 20
         fixed_char = 21 var_char = 22 fixed_binary = 23 decimal = 24 timestamp_tz = 27 null = 29
         precision_timestamp = 34 precision_timestamp_tz = 35 interval_compound = 36 nullable = 50
-        type_variation_reference = 51
-    } refuse {
-        time = 17 struct = 25 map = 26 uuid = 28 list = 30 empty_list = 31 empty_map = 32
-        user_defined = 33 precision_time = 37
-    };
+        type_variation_reference = 51 struct = 25 map = 26 list = 30 empty_list = 31 empty_map = 32
+    } refuse { time = 17 uuid = 28 user_defined = 33 precision_time = 37 };
+    STRUCT_VALUE "Literal.Struct" { fields = 1 };
+    LIST_VALUE "Literal.List" { values = 1 };
+    MAP_VALUE "Literal.Map" { key_values = 1 };
+    MAP_ENTRY "Literal.Map.KeyValue" { key = 1 value = 2 };
     VAR_CHAR_VALUE "Literal.VarChar" { value = 1 length = 2 };
     DECIMAL_VALUE "Literal.Decimal" { value = 1 precision = 2 scale = 3 };
     TIMESTAMP_VALUE "Literal.PrecisionTimestamp" { precision = 1 value = 2 };

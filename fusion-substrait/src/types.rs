@@ -50,6 +50,9 @@ impl Converter<'_> {
                 let data_type = decimal(&details)?;
                 Ok((details, data_type, None))
             }),
+            "list" | "map" | "struct" => {
+                self.nested_type(of, kind).map(|(own, of)| (own, of, None))
+            }
             _ => Err(unsupported!("the type {kind}")),
         }?;
         self.check_variation(&details, data_type)?;

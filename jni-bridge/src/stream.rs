@@ -139,7 +139,7 @@ impl Source for StreamSource {
 fn decode(batch: &Arc<Vec<u8>>, mut section: Reader, rows: usize, of: DataType) -> Result<Column> {
     let validity = section.take(rows)?;
     let column = match of.width() {
-        _ if of.is_bytes() => {
+        _ if of.is_view() => {
             let views = spread(validity, || section.bytes().map(View::new))?;
             // SAFETY: the views point into `batch`, which becomes their owner and never changes.
             unsafe { Column::from_views(of, views, Some(batch.clone())) }

@@ -75,7 +75,7 @@ impl Host for Jvm {
             }};
         }
         let (column, validity, failed) = match of.width() {
-            _ if of.is_bytes() => {
+            _ if of.is_view() => {
                 let Written { values, validity, bytes, failed } = call(expression, arguments)?;
                 let view = |&[start, length]: &[u64; 2]| {
                     bytes.get(start as usize..)?.get(..length as usize).map(View::new)

@@ -161,6 +161,7 @@ impl Form {
             (DataType::Binary, Layout::Views) => {
                 BinaryViewArray::from_iter_values(bytes()).into_data()
             }
+            (nested, _) => unreachable!("no form of {nested} is generated"),
         };
         make_array(data.into_builder().nulls(validity(cells)).build().unwrap())
     }

@@ -82,6 +82,7 @@ impl Evaluator<'_> {
         let (name, args, options) = match expr.kind() {
             ExprKind::Column(position) => return Ok(row[*position].clone()),
             ExprKind::Literal(value) => return Ok(value.clone()),
+            ExprKind::Transform(..) => unreachable!("no generated plan has one"),
             ExprKind::Parameter(position) => return Ok(self.parameters[*position].clone()),
             ExprKind::Call(function, args, options) => (function.name(), args, *options),
         };

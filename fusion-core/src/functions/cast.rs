@@ -11,7 +11,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[Definition {
     summary: "Converts among booleans and numbers, among dates and timestamps (in UTC), or between string and binary.",
     result: |args, wanted| {
         let family = |of: DataType| (of.is_numeric() || of == DataType::Boolean, of.is_bytes());
-        wanted.filter(|to| matches!(args, [from] if family(*from) == family(*to)))
+        wanted.filter(|to| matches!(args, [from] if family(*from) == family(*to) && !from.is_nested() && !to.is_nested()))
     },
     order: Order::UntilNull,
     body: |_| Body::Inline(cast),

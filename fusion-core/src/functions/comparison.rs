@@ -3,8 +3,8 @@
 use super::{Body, Call, Definition, Kernel, Order, decimal, same};
 use crate::ir::{Binary, Helper, Type, Value};
 use crate::lower::{Lowering, Val};
+use crate::packed::{self, Form};
 use crate::{DataType, Expr, Nan, Options, Result, Scalar, View};
-use std::cmp::Ordering;
 
 const fn comparison(name: &'static str, summary: &'static str) -> Definition {
     Definition {
@@ -12,9 +12,10 @@ const fn comparison(name: &'static str, summary: &'static str) -> Definition {
         summary,
         result: comparable,
         order: Order::UntilNull,
-        body: |call| match call.args[0].is_bytes() {
-            true => Body::infallible(compare_strings),
-            false => Body::Inline(compare),
+        body: |call| match call.args[0] {
+            of if of.is_nested() => Body::partial(compare_nested),
+            of if of.is_bytes() => Body::infallible(compare_strings),
+            _ => Body::Inline(compare),
         },
     }
 }
@@ -84,7 +85,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 ];
 
 fn comparable(args: &[DataType], _: Option<DataType>) -> Option<DataType> {
-    matches!(args, [a, b] if a == b || a.is_decimal() && b.is_decimal())
+    matches!(args, [a, b] if a == b && a.is_ordered() || a.is_decimal() && b.is_decimal())
         .then_some(DataType::Boolean)
 }
 
@@ -168,18 +169,36 @@ fn compare(cx: &mut Lowering, call: &Call, args: &[Val]) -> Val {
     cx.val(value, valid, DataType::Boolean)
 }
 
+/// Whether a comparison holds when the first value is below, at and above the second.
+fn outcomes(call: &Call) -> [bool; 3] {
+    match call.function.name() {
+        "less" => [true, false, false],
+        "less_or_equal" => [true, true, false],
+        "greater" => [false, false, true],
+        "greater_or_equal" => [false, true, true],
+        name => [name != "equal", name == "equal", name != "equal"],
+    }
+}
+
 fn compare_strings(call: &Call, constants: &[Option<Scalar>]) -> Result<Kernel> {
-    let accepts: fn(Ordering) -> bool = match call.function.name() {
-        "less" => Ordering::is_lt,
-        "less_or_equal" => Ordering::is_le,
-        "greater" => Ordering::is_gt,
-        "greater_or_equal" => Ordering::is_ge,
-        name => return Ok(strings_equal(name == "equal", constants)),
-    };
-    let accepted = [Ordering::Less, Ordering::Equal, Ordering::Greater].map(accepts);
+    let accepted = outcomes(call);
+    if accepted[0] == accepted[2] {
+        return Ok(strings_equal(accepted[1], constants));
+    }
     Ok(Box::new(move |batch| {
         let (a, b) = (batch.args[0].texts(), batch.args[1].texts());
         batch.test(|row| accepted[(a(row).compare(b(row)) as i8 + 1) as usize])
+    }))
+}
+
+fn compare_nested(call: &Call, _: &[Option<Scalar>]) -> Result<Kernel> {
+    let (accepted, of) = (outcomes(call), call.args[0]);
+    Ok(Box::new(move |batch| {
+        let args = batch.args;
+        batch.try_fill(|row| {
+            let [a, b] = [0, 1].map(|arg| args[arg].value(row, Form::Bytes));
+            Ok(Some(u8::from(accepted[(packed::compare(a, b, of) as i8 + 1) as usize])))
+        })
     }))
 }
 

@@ -1,6 +1,7 @@
 //! Spark's two hashes. Each value is hashed with the hash so far as its seed, and NULLs are skipped.
 
 use super::{Argument, Body, Call, Definition, Kernel, Order};
+use crate::packed::{self, Array, Form, Value};
 use crate::{DataType, Expr, Result, Scalar, ir::Type, simd};
 use bytemuck::Pod;
 
@@ -43,7 +44,7 @@ fn with_presence(args: &[Expr]) -> Result<Vec<Expr>> {
     let mut pairs = Vec::new();
     for arg in args {
         let zero = match arg.data_type() {
-            of if of.is_bytes() => Scalar::Bytes(Vec::new()),
+            of if of.is_view() => Scalar::Bytes(Vec::new()),
             of if of.is_float() => Scalar::Float(0.0),
             _ => Scalar::Int(0),
         };
@@ -102,22 +103,63 @@ pub fn add_column<H: SparkHash>(
                 }
             }
         }
+        _ if data_type.is_nested() => {
+            for (row, hash) in hashes.iter_mut().enumerate() {
+                if validity.is_none_or(|validity| validity[row] != 0) {
+                    *hash = add_value(*hash, values.value(row, Form::Bytes), data_type);
+                }
+            }
+        }
         Type::I16 => add(hashes, values.values(), validity, |h, v: i16| h.int(v.into())),
         Type::I32 => add(hashes, values.values(), validity, H::int),
         Type::I64 => add(hashes, values.values(), validity, H::long),
-        // There is one NaN, and adding zero turns -0.0 into 0.0.
-        Type::F32 => add(hashes, values.values(), validity, |h, v: f32| {
-            h.int(if v.is_nan() { 0x7fc0_0000 } else { (v + 0.0).to_bits() as i32 })
-        }),
-        Type::F64 => add(hashes, values.values(), validity, |h, v: f64| {
-            h.long(if v.is_nan() { 0x7ff8 << 48 } else { (v + 0.0).to_bits() as i64 })
-        }),
-        // As Java's `BigInteger.toByteArray`: the fewest bytes that keep the sign.
-        Type::I128 => add(hashes, values.values(), validity, |h, v: i128| {
-            let spare_bits = (v ^ (v >> 127)).leading_zeros() - 1;
-            h.bytes(&v.to_be_bytes()[spare_bits as usize / 8..])
-        }),
+        Type::F32 => add(hashes, values.values(), validity, add_f32),
+        Type::F64 => add(hashes, values.values(), validity, add_f64),
+        Type::I128 => add(hashes, values.values(), validity, add_wide),
         _ => add(hashes, values.values(), validity, |h, v: i8| h.int(v.into())),
+    }
+}
+
+/// There is one NaN, and adding zero turns -0.0 into 0.0.
+#[inline(always)]
+fn add_f32<H: SparkHash>(hash: H, value: f32) -> H {
+    hash.int(if value.is_nan() { 0x7fc0_0000 } else { (value + 0.0).to_bits() as i32 })
+}
+
+#[inline(always)]
+fn add_f64<H: SparkHash>(hash: H, value: f64) -> H {
+    hash.long(if value.is_nan() { 0x7ff8 << 48 } else { (value + 0.0).to_bits() as i64 })
+}
+
+/// As Java's `BigInteger.toByteArray`: the fewest bytes that keep the sign.
+#[inline(always)]
+fn add_wide<H: SparkHash>(hash: H, value: i128) -> H {
+    let spare_bits = (value ^ (value >> 127)).leading_zeros() - 1;
+    hash.bytes(&value.to_be_bytes()[spare_bits as usize / 8..])
+}
+
+/// Adds one value. A nested one is its parts in turn, and a map's are each key and its value.
+fn add_value<H: SparkHash>(hash: H, value: Option<Value<'_>>, of: DataType) -> H {
+    let Some(value) = value else { return hash };
+    let (bits, bytes, parts) = (value.number(), value.bytes(), of.parts());
+    let array = |packed, part: usize| Array::new(packed, Form::of(parts[part])).iter();
+    match (of, of.storage()) {
+        (DataType::Array(_), _) => array(bytes, 0).fold(hash, |h, own| add_value(h, own, parts[0])),
+        (DataType::Map(_), _) => {
+            let [keys, values] = packed::entries(bytes);
+            array(keys, 0).zip(array(values, 1)).fold(hash, |hash, (key, value)| {
+                add_value(add_value(hash, key, parts[0]), value, parts[1])
+            })
+        }
+        (DataType::Struct(_), _) => packed::fields(bytes, parts)
+            .zip(parts)
+            .fold(hash, |h, (own, &of)| add_value(h, own, of)),
+        (DataType::String | DataType::Binary, _) => hash.bytes(bytes),
+        (_, Type::F32) => add_f32(hash, f32::from_bits(bits as u32)),
+        (_, Type::F64) => add_f64(hash, f64::from_bits(bits as u64)),
+        (_, Type::I64) => hash.long(bits as i64),
+        (_, Type::I128) => add_wide(hash, bits),
+        _ => hash.int(bits as i32),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a kernel, a function over a whole batch, is given.
 
+use crate::packed::{Form, Value};
 use crate::{Error, Heap, View, unsupported};
 use bytemuck::Pod;
 
@@ -41,6 +42,26 @@ impl<'a> Argument<'a> {
     #[inline]
     pub fn is_valid(self, row: usize) -> bool {
         self.validity.is_none_or(|validity| validity[row & self.row_mask] != 0)
+    }
+
+    /// The value of a row, or `None` for NULL.
+    ///
+    /// # Panics
+    /// If the argument's type has another width than `form`. It may be `Bytes` only for views.
+    #[inline(always)]
+    pub(crate) fn value(self, row: usize, form: Form) -> Option<Value<'a>> {
+        fn at<T: Pod>(data: &[u8], row: usize) -> T {
+            bytemuck::pod_read_unaligned(&data[row * size_of::<T>()..][..size_of::<T>()])
+        }
+        let (data, own) = (self.data, row & self.row_mask);
+        self.is_valid(row).then(|| match form {
+            Form::One => Value::Number(at::<i8>(data, own).into()),
+            Form::Two => Value::Number(at::<i16>(data, own).into()),
+            Form::Four => Value::Number(at::<i32>(data, own).into()),
+            Form::Eight => Value::Number(at::<i64>(data, own).into()),
+            Form::Wide => Value::Number(at(data, own)),
+            Form::Bytes => Value::Bytes(self.texts()(row).bytes()),
+        })
     }
 
     /// The stored values: one for each row, or a single one for all.
@@ -159,6 +180,23 @@ impl KernelBatch<'_> {
         mut result: impl FnMut(usize) -> Row<T>,
     ) -> Result<(), RowError> {
         self.each(|row, _| (result(row), false))
+    }
+
+    /// The same for results of any type. Their bytes must lie in an argument.
+    #[inline(always)]
+    pub(crate) fn try_pick<'v>(
+        &mut self,
+        form: Form,
+        mut result: impl FnMut(usize) -> Row<Value<'v>>,
+    ) -> Result<(), RowError> {
+        match form {
+            Form::One => self.try_fill(|row| Ok(result(row)?.map(|own| own.number() as i8))),
+            Form::Two => self.try_fill(|row| Ok(result(row)?.map(|own| own.number() as i16))),
+            Form::Four => self.try_fill(|row| Ok(result(row)?.map(|own| own.number() as i32))),
+            Form::Eight => self.try_fill(|row| Ok(result(row)?.map(|own| own.number() as i64))),
+            Form::Wide => self.try_fill(|row| Ok(result(row)?.map(Value::number))),
+            Form::Bytes => self.try_fill(|row| Ok(result(row)?.map(|own| View::new(own.bytes())))),
+        }
     }
 
     /// The same for strings, which `result` writes.

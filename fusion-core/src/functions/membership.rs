@@ -27,7 +27,7 @@ fn is_set<'a>(
     mut list: impl ExactSizeIterator<Item = Option<&'a Scalar>>,
 ) -> bool {
     let long = list.len() > if types[0].is_bytes() { 1 } else { SHORT_LIST };
-    long && same(types).is_some()
+    long && same(types).is_some_and(|all| !all.is_nested())
         && list.all(|item| matches!(item, Some(Scalar::Int(_) | Scalar::Bytes(_))))
 }
 

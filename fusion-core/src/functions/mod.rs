@@ -20,6 +20,7 @@ mod logic;
 mod manual;
 mod math;
 mod membership;
+mod nested;
 mod strings;
 mod time;
 
@@ -56,6 +57,11 @@ const FAMILIES: &[&[Definition]] = &[
     time::parse::FUNCTIONS,
     time::format::FUNCTIONS,
     hash::FUNCTIONS,
+    nested::STRUCTS,
+    nested::ARRAYS,
+    nested::ARRAY_EDITS,
+    nested::ARRAY_SETS,
+    nested::MAPS,
     host::FUNCTIONS,
 ];
 
@@ -114,7 +120,6 @@ impl Body {
     }
 
     /// A kernel that may give NULL, with `try_fill` or `try_write`.
-    #[allow(dead_code)]
     fn partial(prepare: Prepare) -> Body {
         Body::Kernel { prepare, can_fail: false, nulls: Nulls::More }
     }
@@ -296,7 +301,7 @@ impl Call {
             Body::Inline(lower) => {
                 let mut cx = Lowering::new(false);
                 let arg = |(index, &data_type): (usize, &DataType)| match &self.literals[index] {
-                    Some(literal) if !data_type.is_bytes() => cx.literal(literal, data_type),
+                    Some(literal) if !data_type.is_view() => cx.literal(literal, data_type),
                     _ => cx.input(
                         index,
                         LoopInput { data_type, nullable: true, constant: false },

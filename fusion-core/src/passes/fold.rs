@@ -64,6 +64,12 @@ fn fold_call(expr: Expr) -> Result<Expr> {
                 false => with(open),
             }
         }
+        ("field", [packed, position]) if packed.calls("make_struct") && !packed.can_fail() => {
+            Ok(position
+                .as_literal()
+                .map_or(&expr, |at| &packed.args()[at.bits(DataType::Int32) as usize])
+                .clone())
+        }
         ("not", [arg]) => Ok(truth(arg).map_or(expr.clone(), |value| Expr::boolean(!value))),
         ("is_null" | "is_not_null", [arg]) if arg.as_literal().is_some() => {
             Ok(Expr::boolean(is_null(arg) == (name == "is_null")))

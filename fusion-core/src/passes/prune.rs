@@ -63,9 +63,10 @@ fn prune(plan: &Plan, wanted: Columns) -> Result<(Plan, Vec<usize>)> {
                 keys.iter().enumerate().map(|(column, key)| (name(column), key.clone())).collect();
             (plan.inputs()[0].clone().group(keys, used, *may_repeat)?, kept)
         }
-        Operator::Window(layout) => {
+        adding @ (Operator::Window(_) | Operator::Unnest { .. }) => {
             let width = plan.inputs()[0].schema().len();
-            let used = wanted.range(..width).copied().chain(0..layout.operands).collect();
+            let operands = if let Operator::Window(layout) = adding { layout.operands } else { 0 };
+            let used = wanted.range(..width).copied().chain(0..operands).collect();
             let (pruned, kept) = prune_input(plan, used)?;
             return Ok((pruned, kept.into_iter().chain(width..plan.schema().len()).collect()));
         }

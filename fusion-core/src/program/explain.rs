@@ -57,6 +57,10 @@ impl Program {
             Step::Expand { projections, outputs } => {
                 writeln!(f, "{outputs:?} = each of {projections:?}")
             }
+            Step::Transform { args, body, output, .. } => {
+                writeln!(f, "[{output}] = transform {args:?} in {} steps", body.steps.len())
+            }
+            Step::Unnest { arrays, outputs, .. } => writeln!(f, "{outputs:?} = unnest {arrays:?}"),
             Step::Filter(slot) => writeln!(f, "filter [{slot}]"),
             Step::Group { keys, output } => writeln!(f, "[{output}] = group by {keys:?}"),
             Step::KeepString { accumulator, value, .. } => {

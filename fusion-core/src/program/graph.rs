@@ -26,6 +26,20 @@ pub(super) enum Kind {
         args: Vec<Id>,
         guard: Guard,
     },
+    /// `body` is a position in [`Graph::bodies`].
+    Transform {
+        body: usize,
+        args: Vec<Id>,
+        guard: Guard,
+    },
+}
+
+/// What a transform does to each element, as a graph of its own.
+pub(super) struct Body {
+    source: Expr,
+    pub graph: Graph,
+    pub inputs: usize,
+    pub result: Id,
 }
 
 pub(super) struct Node {
@@ -36,7 +50,9 @@ pub(super) struct Node {
 impl Node {
     pub fn operands(&self) -> impl Iterator<Item = Id> + '_ {
         let (args, guard) = match &self.kind {
-            Kind::Call { args, guard, .. } => (&args[..], *guard),
+            Kind::Call { args, guard, .. } | Kind::Transform { args, guard, .. } => {
+                (&args[..], *guard)
+            }
             _ => (&[][..], None),
         };
         args.iter().copied().chain(guard)
@@ -46,6 +62,7 @@ impl Node {
 #[derive(Default)]
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
+    pub bodies: Vec<Body>,
     shared: HashMap<Kind, Id>,
 }
 
@@ -178,9 +195,32 @@ impl Adder<'_> {
             ExprKind::Call(function, args, options) => {
                 self.add_call(*function, args, data_type, *options, guard)?
             }
+            ExprKind::Transform(args, body) => {
+                let body = self.add_body(args, body)?;
+                let args = args.iter().map(|arg| self.add(arg, guard)).collect::<Result<_>>()?;
+                let info = SlotInfo { data_type, nullable: true, constant: false };
+                self.graph.intern(Kind::Transform { body, args, guard }, info)
+            }
         };
         self.added.insert((expr.address(), guard), id);
         Ok(id)
+    }
+
+    fn add_body(&mut self, args: &[Expr], source: &Expr) -> Result<usize> {
+        let (inputs, bodies) = (Expr::transform_inputs(args)?, &mut self.graph.bodies);
+        let is_same = |known: &Body| {
+            let types = known.graph.nodes[..known.inputs].iter().map(|node| node.info.data_type);
+            known.source == *source && types.eq(inputs.iter().map(|input| input.data_type))
+        };
+        if let Some(known) = bodies.iter().position(is_same) {
+            return Ok(known);
+        }
+        let mut graph = Graph::default();
+        let columns: Vec<Id> =
+            inputs.iter().map(|input| graph.given(input.data_type, input.nullable)).collect();
+        let result = graph.add(&crate::passes::fold(source)?, &columns)?;
+        bodies.push(Body { source: source.clone(), graph, inputs: inputs.len(), result });
+        Ok(bodies.len() - 1)
     }
 
     /// The rows of `guard` for which `condition` is true too.

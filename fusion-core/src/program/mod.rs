@@ -105,7 +105,7 @@ pub enum Origin {
     EarlyGroups(usize),
     /// The rows of several [`Sink::Stream`]s.
     Union(Vec<usize>),
-    /// The pairs of rows that a [`Residual`] is given.
+    /// The pairs of rows that a [`Residual`] is given, or the elements of a [`Step::Transform`].
     Pairs,
     /// The rows of a [`Sink::Stream`] that ends in a probe, and then those of the probed table.
     Leftovers {
@@ -179,6 +179,26 @@ pub enum Step {
         /// Its result.
         output: Slot,
     },
+    /// Runs a pipeline over the elements of each row's array.
+    Transform {
+        /// The array, and the values that each of its elements is given.
+        args: Vec<Slot>,
+        /// A boolean that is false for the rows on which it must not fail.
+        guard: Option<Slot>,
+        /// Takes an element, its position and those values, and gives the new element.
+        body: Box<Pipeline>,
+        /// The new array.
+        output: Slot,
+    },
+    /// Runs the later steps for each position in a row's arrays.
+    Unnest {
+        /// The arrays.
+        arrays: Vec<Slot>,
+        /// Whether a row without elements goes on once, with NULLs.
+        outer: bool,
+        /// The position, and then each array's element.
+        outputs: Vec<Slot>,
+    },
     /// Drops the rows for which a boolean is not TRUE.
     Filter(Slot),
     /// Joins with a table.
@@ -221,7 +241,9 @@ impl Step {
         match self {
             Step::Literal(slot, _) | Step::Parameter(slot, _) => (vec![], vec![*slot]),
             Step::Loop { inputs, outputs, .. } => (inputs.clone(), outputs.clone()),
-            Step::Kernel { args, guard, output, .. } => {
+            Step::Unnest { arrays, outputs, .. } => (arrays.clone(), outputs.clone()),
+            Step::Kernel { args, guard, output, .. }
+            | Step::Transform { args, guard, output, .. } => {
                 ([args, guard.as_slice()].concat(), vec![*output])
             }
             Step::Filter(test) => (vec![*test], vec![]),

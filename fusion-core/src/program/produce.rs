@@ -48,7 +48,7 @@ impl Open {
     fn groups(origin: Origin, layout: &GroupLayout) -> Open {
         let keys = layout.key.parts.iter().map(|part| (part.data_type, part.null.is_some()));
         let accumulators =
-            layout.accumulators.iter().map(|each| (each.data_type, each.data_type.is_bytes()));
+            layout.accumulators.iter().map(|each| (each.data_type, each.data_type.is_view()));
         Open::new(origin, keys.chain(accumulators))
     }
 
@@ -153,6 +153,15 @@ impl Program {
                     .map(|field| open.graph.given(field.data_type, field.nullable))
                     .collect();
                 open.actions.push(Action::Expand { projections, outputs: open.columns.clone() });
+                Ok(open)
+            }
+            Operator::Unnest { arrays, outer } => {
+                let mut open = self.produce(&plan.inputs()[0])?;
+                let (arrays, added) = (open.add_all(arrays)?, &plan.schema()[open.columns.len()..]);
+                let outputs: Vec<Id> =
+                    added.iter().map(|own| open.graph.given(own.data_type, own.nullable)).collect();
+                open.columns.extend(&outputs);
+                open.actions.push(Action::Unnest { arrays, outer: *outer, outputs });
                 Ok(open)
             }
             Operator::Aggregate { keys, measures, may_repeat } => {

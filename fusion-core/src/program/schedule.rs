@@ -4,7 +4,7 @@
 //! that something later still uses. The others never leave its registers.
 
 use super::graph::{Graph, Id, Kind};
-use super::{Pipeline, Probe, Residual, Slot, SlotInfo, Step};
+use super::{Origin, Pipeline, Probe, Residual, Sink, Slot, SlotInfo, Step};
 use crate::functions::Body;
 use crate::layout::Accumulator;
 use crate::lower::{LoopInput, LoopSpec, Term};
@@ -24,6 +24,11 @@ pub(super) enum Action {
     },
     Expand {
         projections: Vec<Vec<Id>>,
+        outputs: Vec<Id>,
+    },
+    Unnest {
+        arrays: Vec<Id>,
+        outer: bool,
         outputs: Vec<Id>,
     },
     Group {
@@ -48,6 +53,7 @@ impl Action {
                 probe.keys.iter().chain(residual.iter().flat_map(|(ids, _)| ids)).copied().collect()
             }
             Action::Expand { projections, .. } => projections.concat(),
+            Action::Unnest { arrays, .. } => arrays.clone(),
             Action::Accumulate { values, group, .. } => {
                 group.iter().chain(values).copied().collect()
             }
@@ -149,11 +155,15 @@ impl<'a> Scheduler<'a> {
                     .collect();
                 Step::Expand { projections, outputs: self.new_slots(outputs) }
             }
+            Action::Unnest { ref arrays, outer, ref outputs } => {
+                let arrays = self.materialize(arrays);
+                Step::Unnest { arrays, outer, outputs: self.new_slots(outputs) }
+            }
             Action::Group { ref keys, output } => {
                 Step::Group { keys: self.materialize(keys), output: self.new_slot(output) }
             }
             Action::Accumulate { index, accumulator, ref values, group, .. }
-                if accumulator.data_type.is_bytes() =>
+                if accumulator.data_type.is_view() =>
             {
                 let value = self.materialize(values)[0];
                 Step::KeepString {
@@ -221,6 +231,12 @@ impl<'a> Scheduler<'a> {
         }
         due.sort_unstable();
         for id in due {
+            if let Kind::Transform { body, args, guard } = &graph.nodes[id].kind {
+                let args = args.iter().map(|&arg| self.slot(arg)).collect();
+                let (guard, body) = (guard.map(|guard| self.slot(guard)), self.body(*body));
+                let step = Step::Transform { args, guard, body, output: self.new_slot(id) };
+                self.tracks[BATCH].steps.push(step);
+            }
             let (Kind::Call { call, args, guard }, track) =
                 (&graph.nodes[id].kind, self.track_of(id))
             else {
@@ -243,6 +259,21 @@ impl<'a> Scheduler<'a> {
                 self.cut_if_full(track);
             }
         }
+    }
+
+    fn body(&mut self, index: usize) -> Box<Pipeline> {
+        let body = &self.graph.bodies[index];
+        let mut own = Scheduler::new(&body.graph, body.inputs, &[], &[body.result], self.loops);
+        let sink = Sink::Stream(own.materialize(&[body.result]));
+        let (slots, setup, steps) = own.finish();
+        Box::new(Pipeline {
+            origin: Origin::Pairs,
+            slots,
+            sourced: body.inputs,
+            setup,
+            steps,
+            sink,
+        })
     }
 
     fn new_slots(&mut self, ids: &[Id]) -> Vec<Slot> {
@@ -285,7 +316,7 @@ impl<'a> Scheduler<'a> {
         }
         let SlotInfo { data_type, nullable, constant } = self.graph.info(id);
         let term = match self.graph.as_literal(id) {
-            Some(value) if !data_type.is_bytes() => Term::Literal(value.clone(), data_type),
+            Some(value) if !data_type.is_view() => Term::Literal(value.clone(), data_type),
             _ => {
                 let slot = self.slot(id);
                 let Track { inputs, spec, .. } = &mut self.tracks[track];

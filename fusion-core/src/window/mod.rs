@@ -83,7 +83,7 @@ impl Plan {
         let keys = window.partition.iter().chain(window.order.iter().map(|key| &key.0));
         let normal = |key: &Expr| match key.data_type().is_float() {
             true => Expr::plain("normalize_float", [key.clone()]),
-            false => Ok(key.clone()),
+            false => key.clone().sortable(),
         };
         let (operands, width) = (keys.map(normal).collect::<Result<_>>()?, self.schema().len());
         let mut builder = Builder { order: &window.order, width, operands, columns: Vec::new() };

@@ -102,7 +102,7 @@ impl Source for GroupSource {
             Some(part) => (part.data_type, part.offset, part.null),
             None => {
                 let accumulator = table.layout.accumulators[index - parts.len()];
-                if accumulator.data_type.is_bytes() {
+                if accumulator.data_type.is_view() {
                     let kept = &table.strings[index - parts.len()];
                     let values = records
                         .iter()
@@ -125,7 +125,7 @@ impl Source for GroupSource {
             .map(|offset| table.field::<u8>(records, offset).iter().map(|null| null ^ 1).collect());
         // SAFETY: the records hold values of this type, and the table owns their strings.
         Ok(unsafe {
-            Column::from_parts(data_type, values, None, owner.filter(|_| data_type.is_bytes()))
+            Column::from_parts(data_type, values, None, owner.filter(|_| data_type.is_view()))
         }
         .with_validity(validity))
     }

@@ -74,7 +74,7 @@ impl JoinTable {
         let listed = by_key.len() + ends.as_ref().map_or(0, Vec::len);
         // Strings that serve as keys get a hash each.
         let hashes =
-            rows * size_of::<u64>() * kept.types().iter().filter(|of| of.is_bytes()).count();
+            rows * size_of::<u64>() * kept.types().iter().filter(|of| of.is_view()).count();
         let bytes = kept.bytes() + hashes + listed * size_of::<u32>() + index.bytes();
         let columns = kept.columns.into_iter().map(Dictionary::new).collect();
         Ok(JoinTable {

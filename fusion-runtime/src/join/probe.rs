@@ -288,10 +288,9 @@ impl Prober {
             .columns
             .insert(0, Column::new(DataType::Int32, (0..probing.len() as u32).collect::<Vec<_>>()));
         pairs.columns.extend(self.joined.table.columns(built.to_vec())?);
-        let passed = executor.apply(pairs)?;
-        Ok(Some(Selection::new(
-            passed.map_or(Vec::new(), |batch| batch.columns[0].values().to_vec()),
-        )))
+        let (batches, failure) = executor.apply(pairs)?;
+        let passed: Vec<&[u32]> = batches.iter().map(|batch| batch.columns[0].values()).collect();
+        failure.map_or(Ok(Some(Selection::new(passed.concat()))), Err)
     }
 
     fn note_matches(&self, rows: &[u32]) {

@@ -81,7 +81,7 @@ fn encode_column(
     }
     let data_type = pieces[0].0.columns[index].data_type();
     match data_type.width() {
-        _ if data_type.is_bytes() => {
+        _ if data_type.is_view() => {
             let views = joined::<View>(pieces, index);
             let views = match validity {
                 Some(validity) => kernels::or_else(&views, validity, View::EMPTY).into(),
@@ -205,7 +205,7 @@ pub(super) fn decode_column(
     }
     validity.iter_mut().for_each(|validity| validity.resize(rows, 1));
     let column = match data_type.width() {
-        _ if data_type.is_bytes() => {
+        _ if data_type.is_view() => {
             let mut strings = Strings::default();
             sections.iter_mut().try_for_each(|(bytes, rows)| strings.unpack(bytes, *rows))?;
             strings.finish(data_type)?

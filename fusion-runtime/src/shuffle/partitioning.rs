@@ -31,6 +31,7 @@ impl Partitioning {
             Partitioning::Hash(keys) => keys.iter().all(|&key| key < types.len()),
             Partitioning::Range(keys) => keys.iter().all(|(key, _, bounds)| {
                 types.get(*key) == Some(&bounds.data_type())
+                    && !bounds.data_type().is_nested()
                     && bounds.len() == keys[0].2.len()
                     && bounds.len() < partitions
             }),

@@ -99,7 +99,7 @@ impl Writer {
         Ok(Writer {
             coders: types[..options.columns]
                 .iter()
-                .map(|of| of.is_bytes().then(Coder::new))
+                .map(|of| of.is_view().then(Coder::new))
                 .collect(),
             types,
             partitioning,
@@ -318,7 +318,7 @@ fn string_bytes(column: &Column, coder: Option<&Coder>) -> usize {
         Some(entries) => kernels::collect(
             column.values::<u32>().iter().map(|&code| padded(&entries[code as usize])),
         ),
-        None if column.data_type().is_bytes() => {
+        None if column.data_type().is_view() => {
             kernels::collect(column.values().iter().map(padded))
         }
         None => return 0,

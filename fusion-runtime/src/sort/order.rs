@@ -4,7 +4,7 @@
 //! word, and each run of ties by the next, so later words are computed only where they matter.
 
 use crate::{Column, Pool, for_width, kernels};
-use fusion_core::{DataType, Result, SortOrder, ir::Type};
+use fusion_core::{Result, SortOrder, ir::Type};
 
 /// Runs shorter than this are sorted by comparison.
 const RADIX_ROWS: usize = 1024;
@@ -67,7 +67,7 @@ fn keep_first(run: &mut [Entry], wanted: usize) -> usize {
 fn has_more_words(column: &Column, word: usize, row: usize) -> bool {
     match column.data_type() {
         _ if word == 0 => column.validity().is_none_or(|validity| validity[row] != 0),
-        DataType::String | DataType::Binary => column.bytes(row).len() >= word * STRING_BYTES,
+        of if of.is_view() => column.bytes(row).len() >= word * STRING_BYTES,
         other => word * 8 < other.width(),
     }
 }
@@ -83,7 +83,7 @@ fn fill_words(run: &mut [Entry], column: &Column, order: SortOrder, word: usize)
     };
     match (column.validity().filter(|_| word == 0), column.data_type().storage()) {
         (Some(validity), _) => fill(run, !order.nulls_first, |row| validity[row].into()),
-        _ if column.data_type().is_bytes() => fill(run, order.descending, |row| {
+        _ if column.data_type().is_view() => fill(run, order.descending, |row| {
             let rest = &column.bytes(row)[(word - 1) * STRING_BYTES..];
             let length = rest.len().min(STRING_BYTES);
             match rest.first_chunk() {

@@ -13,7 +13,7 @@ pub(super) fn states(frames: &[Span], combine: Combine, parts: &[Column]) -> Vec
     match (combine, of.storage(), parts) {
         (Combine::Min | Combine::Max, ..) => {
             let least = combine == Combine::Min;
-            let rows = if of.is_bytes() {
+            let rows = if of.is_view() {
                 let is_value = |row: usize| values.validity().is_none_or(|valid| valid[row] != 0);
                 extremes(frames, least, |row| is_value(row).then(|| values.bytes(row)))
             } else {

@@ -6,7 +6,6 @@ import java.util.HexFormat
 
 import scala.util.Random
 
-import dev.fusion.spark.execution.FusionStructExec
 import org.apache.spark.sql.Encoders
 import org.apache.spark.sql.catalyst.expressions.BloomFilterMightContain
 import org.apache.spark.util.sketch.BloomFilter
@@ -115,7 +114,7 @@ class FunctionSuite extends SparkSuite {
     val queries = Seq(s"$merged FROM parts WHERE id = 1", "struct(k, s, id + 1) FROM parts")
     for (sql <- queries) inBothModes(Adaptive) {
       val query = agreeNatively(s"SELECT $sql")
-      assert(nodes(query) { case struct: FusionStructExec => struct }.nonEmpty, explain(query))
+      assert(sparkOperators(query).isEmpty, explain(query))
     }
     agree("SELECT t, count(*) FROM (SELECT struct(k, id % 2) t FROM parts) GROUP BY t")
     agree("SELECT struct(k, s) t FROM parts DISTRIBUTE BY t")

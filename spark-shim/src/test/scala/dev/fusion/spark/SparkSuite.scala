@@ -8,7 +8,7 @@ import dev.fusion.api.Execution
 import dev.fusion.spark.execution.FusionStageExec
 import org.apache.commons.io.FileUtils
 import org.apache.spark.SparkThrowable
-import org.apache.spark.sql.{DataFrame, SparkSession}
+import org.apache.spark.sql.{DataFrame, Row, SparkSession}
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive._
 import org.apache.spark.sql.execution.exchange.ReusedExchangeExec
@@ -148,6 +148,9 @@ object Answer {
 
   def show(value: Any): String = value match {
     case bytes: Array[Byte] => bytes.mkString("[", ",", "]")
+    case row: Row => row.toSeq.map(show).mkString("{", ",", "}")
+    case items: collection.Seq[_] => items.map(show).mkString("[", ",", "]")
+    case map: collection.Map[_, _] => show(map.toSeq.map { case (k, v) => Row(k, v) }.map(show).sorted)
     case _ => String.valueOf(value)
   }
 }

@@ -2,7 +2,7 @@ package dev.fusion.spark.execution
 
 import dev.fusion.api.Execution
 import org.apache.spark.sql.types.{DataType, Decimal}
-import org.apache.spark.sql.vectorized.{ColumnarArray, ColumnarBatch, ColumnarMap, ColumnVector}
+import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
 import org.apache.spark.unsafe.Platform
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -17,15 +17,13 @@ private[execution] final class NativeBatch(val execution: Execution, types: Seq[
  * that the garbage collector cannot free that memory first.
  */
 private[execution] final class NativeColumn(dataType: DataType, val owner: Execution, column: Int)
-    extends ColumnVector(dataType) {
-  private val rows = owner.rows
+    extends PackedColumn(dataType) {
+  protected val rows: Int = owner.rows
   private val width = NativeValues.width(dataType).toLong
   private val values = owner.values(column)
   private val validity = owner.validity(column)
 
-  override def hasNull: Boolean = numNulls > 0
-
-  override lazy val numNulls: Int = if (validity == 0) 0 else (0 until rows).count(isNullAt)
+  override def hasNull: Boolean = validity != 0 && super.hasNull
 
   override def isNullAt(row: Int): Boolean = validity != 0 &&
     Platform.getByte(null, validity + row) == 0
@@ -53,14 +51,7 @@ private[execution] final class NativeColumn(dataType: DataType, val owner: Execu
   override def getBinary(row: Int): Array[Byte] =
     if (isNullAt(row)) null else getUTF8String(row).getBytes
 
-  override def getArray(row: Int): ColumnarArray = throw notNested
+  private lazy val reader = NativeValues.reader(dataType)
 
-  override def getMap(row: Int): ColumnarMap = throw notNested
-
-  override def getChild(field: Int): ColumnVector = throw notNested
-
-  /** The execution owns the memory. */
-  override def close(): Unit = ()
-
-  private def notNested = new UnsupportedOperationException(s"${`type`.simpleString} is not nested")
+  override protected def nested(row: Int): AnyRef = reader(values + 16L * row)
 }

@@ -4,7 +4,7 @@ import java.math.{BigDecimal => JavaDecimal, BigInteger}
 import java.nio.ByteBuffer
 import java.util.function.LongFunction
 
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.Platform
 import org.apache.spark.unsafe.types.UTF8String
@@ -42,6 +42,28 @@ private[execution] object NativeValues {
   def reader(dataType: DataType): LongFunction[AnyRef] = dataType match {
     case of: DecimalType => decimal(_, of.precision, of.scale)
     case BinaryType => text(_).getBytes
+    case _: ArrayType => packed(() => new UnsafeArrayData)(_.pointTo(null, _, _))
+    case _: MapType => packed(() => new UnsafeMapData)(_.pointTo(null, _, _))
+    case StructType(fields) => packed(() => new UnsafeRow(fields.length))(_.pointTo(null, _, _))
     case _ => text(_)
+  }
+
+  private def packed[T <: AnyRef](make: () => T)(point: (T, Long, Int) => Unit): LongFunction[AnyRef] =
+    slot => {
+      val (value, bytes) = (make(), text(slot))
+      point(value, bytes.getBaseOffset, bytes.numBytes)
+      value
+    }
+
+  /** Gives the bytes that the engine holds for a Catalyst value, good until the next call. */
+  def packer(dataType: DataType): Any => UTF8String = dataType match {
+    case BinaryType => value => UTF8String.fromBytes(value.asInstanceOf[Array[Byte]])
+    case _: StringType => _.asInstanceOf[UTF8String]
+    case _ =>
+      val (project, row) = (UnsafeProjection.create(Array(dataType)), new GenericInternalRow(1))
+      value => {
+        row.update(0, value)
+        project(row).getUTF8String(0)
+      }
   }
 }

@@ -5,9 +5,11 @@ import java.util.function.{Consumer, LongFunction, ObjLongConsumer}
 import scala.util.control.NonFatal
 
 import dev.fusion.api.Evaluator._
+import dev.fusion.spark.substrait.Strides
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen._
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types.DataType
 
 /**
@@ -20,9 +22,14 @@ import org.apache.spark.sql.types.DataType
  */
 final case class Stride(expression: Expression, arguments: Seq[DataType], reason: Option[String]) {
 
+  /** Whether it matters how often it is evaluated, and on which values. */
+  val hasEffects: Boolean = Strides.hasEffects(expression)
+
   /** A loop over the layout that an [[dev.fusion.api.Evaluator]] gets. */
   private[execution] def loop(partition: Int, results: StrideResults): Consumer[Array[Long]] = {
-    val own = expression.freshCopyIfContainsStatefulExpression()
+    // An exception can leave an expression half way, and one on a dictionary's entry is not raised.
+    val own =
+      if (hasEffects) expression.freshCopyIfContainsStatefulExpression() else Shim.copy(expression)
     val compiled =
       try compile(own, results)
       catch { case NonFatal(_) => compile(Stride.Interpreted(own), results) } // As Spark does.

@@ -1,7 +1,9 @@
 package dev.fusion.spark.execution
 
 import java.util.Arrays
-import java.util.function.ObjLongConsumer
+import java.util.function.{Consumer, ObjLongConsumer}
+
+import scala.collection.mutable
 
 import dev.fusion.api.Evaluator
 import org.apache.spark.sql.fusion.Shim
@@ -17,14 +19,17 @@ private[execution] final class StrideResults(
     extends Evaluator {
   import StrideResults._
 
-  private val loops = strides.map(stride => LazyList.fill(1)(stride.loop(partition, this))).toVector
+  private val loops = mutable.Map.empty[Int, Consumer[Array[Long]]]
   private var layout = Array.emptyLongArray
   private var bytes = Array.emptyByteArray
   private var size = 0
 
   override def evaluate(expression: Int, batch: Array[Long]): Unit = {
     layout = batch
-    loops(expression).head.accept(batch)
+    // A loop that throws is not used again.
+    val loop = loops.remove(expression).getOrElse(strides(expression).loop(partition, this))
+    loop.accept(batch)
+    loops(expression) = loop
     count(batch(Evaluator.DONE))
   }
 
@@ -47,9 +52,9 @@ private[execution] final class StrideResults(
           Platform.putLong(null, slot + 8, unscaled.shiftRight(64).longValue)
         }
       }
-    case BinaryType =>
-      (value, slot) => put(UTF8String.fromBytes(value.asInstanceOf[Array[Byte]]), slot)
-    case _ => (value, slot) => put(value.asInstanceOf[UTF8String], slot)
+    case _ =>
+      val pack = NativeValues.packer(dataType)
+      (value, slot) => put(pack(value), slot)
   }
 
   private def put(value: UTF8String, slot: Long): Unit = {

@@ -1,8 +1,9 @@
 package dev.fusion.spark.execution
 
 import dev.fusion.api.BatchWriter
+import dev.fusion.spark.substrait.Types
 import org.apache.spark.sql.types._
-import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
+import org.apache.spark.sql.vectorized.{ColumnarArray, ColumnarBatch, ColumnVector}
 import org.apache.spark.unsafe.types.UTF8String
 
 /** Carries Spark's values to the engine. */
@@ -13,6 +14,7 @@ private[execution] object Values {
     case (number: Decimal, d: DecimalType) =>
       number.toJavaBigDecimal.setScale(d.scale).unscaledValue
     case (text: UTF8String, _) => text.getBytes
+    case _ if value != null && Types.isNested(dataType) => NativeValues.packer(dataType)(value).getBytes
     case _ => value.asInstanceOf[AnyRef]
   }
 
@@ -47,6 +49,9 @@ private[execution] object Values {
           to.putWideDecimal(
             from.getDecimal(row, d.precision, d.scale).toJavaBigDecimal.unscaledValue)
       case BinaryType => row => to.putBytes(from.getBinary(row))
-      case _ => row => to.putBytes(from.getUTF8String(row).getBytes)
+      case _: StringType => row => to.putBytes(from.getUTF8String(row).getBytes)
+      case _ =>
+        val (pack, all) = (NativeValues.packer(dataType), new ColumnarArray(from, 0, Int.MaxValue))
+        row => to.putBytes(pack(all.get(row, dataType)).getBytes)
     }
 }

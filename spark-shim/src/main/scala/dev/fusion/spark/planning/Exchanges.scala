@@ -2,13 +2,14 @@ package dev.fusion.spark.planning
 
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.execution._
+import dev.fusion.spark.substrait.Types
 import org.apache.spark.sql.catalyst.expressions.{Alias, Ascending, Attribute, SortOrder}
 import org.apache.spark.sql.catalyst.plans.physical._
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, ShuffleQueryStageExec}
 import org.apache.spark.sql.execution.exchange._
-import org.apache.spark.sql.fusion.BlockShuffle
+import org.apache.spark.sql.fusion.{BlockShuffle, Shim}
 import org.apache.spark.sql.types.{DoubleType, FloatType}
 
 /** Plans the operators that move rows between tasks. Each is Fusion's if the stage below it is. */
@@ -31,7 +32,9 @@ object Exchanges {
     val rows = exchange.child
     val (expressions, input) = exchange.outputPartitioning match {
       case hash: HashPartitioning => (hash.expressions, rows)
-      case range: RangePartitioning => (range.ordering.map(_.child), rows)
+      case range: RangePartitioning =>
+        Refusal.when(range.ordering.map(_.dataType).exists(Types.isNested), "a range of nested keys")
+        (range.ordering.map(_.child), rows)
       case turns: RoundRobinPartitioning if turns.numPartitions > 1 => (Nil, inFixedOrder(rows))
       case _: RoundRobinPartitioning | SinglePartition => (Nil, rows)
       case other => throw Refusal(s"the partitioning $other")
@@ -72,7 +75,7 @@ object Exchanges {
     if (!varies) rows
     else {
       Refusal.when(
-        rows.output.map(_.dataType).exists(Set(FloatType, DoubleType)),
+        rows.output.exists(column => Shim.holds(column.dataType)(Set(FloatType, DoubleType))),
         "a sort gives 0.0 and -0.0 no fixed order, which a retried round robin needs")
       SortExec(rows.output.map(SortOrder(_, Ascending)), global = false, rows)
     }

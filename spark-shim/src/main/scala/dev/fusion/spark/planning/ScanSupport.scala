@@ -9,6 +9,7 @@ import org.apache.spark.sql.execution.datasources.parquet.{
   ParquetOptions,
   ParquetUtils
 }
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types.TimestampType
 
 /** Decides from the plan and the settings whether a scan can be native. Tasks check the files. */
@@ -36,12 +37,15 @@ private[planning] object ScanSupport {
     Refusal.when(ResolveDefaultColumns.hasExistenceDefaultValues(schema), "column defaults")
     Refusal.when(conf.parquetFieldIdReadEnabled && ParquetUtils.hasFieldIds(schema), "field ids")
     Refusal.when(!conf.parquetVectorizedReaderEnabled, "the vectorized Parquet reader is off")
+    Refusal.when(
+      !conf.parquetVectorizedReaderNestedColumnEnabled && schema.exists(c => Types.isNested(c.dataType)),
+      "the vectorized Parquet reader is off for nested columns")
 
     val options = new ParquetOptions(relation.options, conf)
     Refusal.when(options.ignoreCorruptFiles, "ignoreCorruptFiles is on")
     Refusal.when(options.ignoreMissingFiles, "ignoreMissingFiles is on")
     Refusal.when(
-      conf.isParquetINT96TimestampConversion && schema.exists(_.dataType == TimestampType),
+      conf.isParquetINT96TimestampConversion && Shim.holds(schema)(_ == TimestampType),
       "int96TimestampConversion is on")
   }
 }

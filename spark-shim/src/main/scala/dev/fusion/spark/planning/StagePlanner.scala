@@ -5,8 +5,6 @@ import dev.fusion.spark.{Refusal, Settings}
 import dev.fusion.spark.execution._
 import dev.fusion.spark.substrait.Functions
 import org.apache.spark.sql.catalyst.expressions.{
-  Alias,
-  CreateNamedStruct,
   InputFileBlockLength,
   InputFileBlockStart,
   InputFileName
@@ -77,11 +75,6 @@ object StagePlanner extends Rule[SparkPlan] {
     case op: CollectLimitExec =>
       val limited = Refusal.catching(withInputs(LocalLimitExec(op.limit, op.child), AllInOrder))
       op.withNewChildren(Seq(limited.getOrElse(convert(op.child, AllInOrder))))
-    case _: FusionStructExec => plan
-    case ProjectExec(Seq(column @ Alias(struct: CreateNamedStruct, _)), below) =>
-      val fields = ProjectExec(struct.valExprs.map(Alias(_, "field")()), below)
-      attempt(plan)(FusionStructExec(column.toAttribute, withInputs(fields, reader)))
-        .getOrElse(plan.mapChildren(convert(_, readerOfChildren(plan, reader))))
     case _ =>
       attempt(plan)(withInputs(plan, reader))
         .getOrElse(plan.mapChildren(convert(_, readerOfChildren(plan, reader))))
@@ -151,6 +144,7 @@ object StagePlanner extends Rule[SparkPlan] {
   private def yieldsFallible(operator: SparkPlan): Boolean = operator match {
     case ProjectExec(list, below) => list.exists(Functions.canFail) || yieldsFallible(below)
     case FilterExec(_, below) => yieldsFallible(below)
+    case generate: GenerateExec => yieldsFallible(generate.child)
     case limit: BaseLimitExec => yieldsFallible(limit.child)
     case join: BaseJoinExec => join.children.exists(yieldsFallible)
     case expand: ExpandExec => expand.projections.flatten.exists(Functions.canFail)

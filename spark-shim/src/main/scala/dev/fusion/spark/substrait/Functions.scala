@@ -114,7 +114,7 @@ object Functions {
   }
 
   private val families: PartialFunction[Expression, Call] =
-    Seq(Times.call, Casts.call, Strings.call, Maths.call, basic).reduce(_ orElse _)
+    Seq(Nested.call, Times.call, Casts.call, Strings.call, Maths.call, basic).reduce(_ orElse _)
 
   /** The call that means the same as `expression`. Throws a [[Refusal]] if there is none. */
   def call(expression: Expression): Call = {
@@ -130,8 +130,13 @@ object Functions {
   /** Whether `e` has the value of its only child. */
   def onlyLabels(e: Expression): Boolean = e match {
     case _: Alias | _: KnownNotNull | _: KnownNullable | _: KnownFloatingPointNormalized => true
+    case cast: Cast => Nested.isSameType(cast.child.dataType, cast.dataType)
     case _ => e.isInstanceOf[KnownNotContainsNull]
   }
+
+  /** Another expression with the meaning of `e`, if the engine runs it as that. */
+  def rewritten(e: Expression): Option[Expression] =
+    Lambdas.rewritten.orElse(Nested.rewritten).lift(e)
 
   /** The children of `e`, or all operands of a chain. */
   def parts(e: Expression): Seq[Expression] = e match {
@@ -144,9 +149,12 @@ object Functions {
   def canFail(expression: Expression): Boolean = expression match {
     case _: Attribute | _: Literal | _: ExecSubqueryExpression | _: StageParameter => false
     case e if onlyLabels(e) => canFail(e.children.head)
+    case e if !Types.isSupported(e.dataType) => true
+    case each: EachElement => each.children.exists(canFail)
     case e =>
-      val known = Refusal.catching { Types.of(e.dataType); call(e) }.toOption
-      known.forall(own => fails(e, own) || own.arguments.exists(canFail))
+      rewritten(e).map(canFail).getOrElse {
+        Refusal.catching(call(e)).forall(own => fails(e, own) || own.arguments.exists(canFail))
+      }
   }
 
   private def fails(e: Expression, known: Call): Boolean = known.declines || (e match {

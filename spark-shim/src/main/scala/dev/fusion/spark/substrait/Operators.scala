@@ -16,7 +16,7 @@ object Operators {
   def plan(operators: SparkPlan): NativePlan = {
     val writer = new PlanWriter
     def write(node: SparkPlan): Message = relation(node, node.children.map(write), writer)
-    writer.plan(write(operators), operators.output.length)
+    writer.plan(write(operators), operators.output.map(_.dataType))
   }
 
   /** Throws a [[Refusal]] unless this one operator can be written, whatever its children are. */
@@ -41,6 +41,7 @@ object Operators {
         project(inputs.head, below.output.length, list.map(writer.expression(_, scope)))
       case op: BaseJoinExec => Joins.relation(op, inputs, writer)
       case op: ExpandExec => Joins.expand(op, inputs.head, writer)
+      case op: GenerateExec => Generators.relation(op, inputs.head, writer)
       case op: HashAggregateExec => Aggregates.relation(op, inputs.head, writer)
       case op: SortAggregateExec => Aggregates.relation(op, inputs.head, writer)
       case _: SingleTaskExec => inputs.head
@@ -64,7 +65,7 @@ object Operators {
   private def read(input: StageInput): Message = {
     // Spark's readers may give a NULL in a column that its plan calls never NULL.
     val types = Types.struct(input.output.map(column => Types.of(column.dataType)))
-    val schema = Message(texts(1, input.columnNames), child(2, types))
+    val schema = Message(texts(1, Types.names(input.columnNames.zip(input.output.map(_.dataType)))), child(2, types))
     child(1, child(2, schema), child(7, text(1, StageInput.tableName(input.index))))
   }
 

@@ -6,6 +6,7 @@ import dev.fusion.spark.Refusal
 import dev.fusion.spark.execution.{StageParameter, Stride}
 import dev.fusion.spark.substrait.Message._
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.types.DataType
 
 /** A binary Substrait plan, and the expressions that its calls leave to the JVM, by number. */
 final case class NativePlan(substrait: Array[Byte], strides: Seq[Stride])
@@ -33,11 +34,24 @@ final class PlanWriter {
     case _ if Functions.onlyLabels(e) => write(e.children.head, scope)
     case _ =>
       Types.of(e.dataType)
-      Refusal.catching(natively(e, scope)).fold(stride(e, scope, _), identity)
+      Refusal.catching(natively(Functions.rewritten(e).getOrElse(e), scope)).fold(stride(e, scope, _), identity)
   }
 
   private def natively(e: Expression, scope: Scope): Message = e match {
     case Literal(value, dataType) => child(1, Types.literal(value, dataType))
+    case EachElement(array, element, position, body) =>
+      val stageParameters = body.collect { case parameter: StageParameter => parameter }.distinct
+      val standIns = stageParameters.map(own => own -> AttributeReference("p", own.dataType)()).toMap
+      val captured = e.references.toSeq.filter(body.references.contains) ++ stageParameters
+      val inputs = Seq(element, position) ++ captured.collect {
+        case column: Attribute => column
+        case parameter: StageParameter => standIns(parameter)
+      }
+      val inner = new Scope(inputs.zipWithIndex.map { case (own, i) => own -> Scope.parameter(i) })
+      val result = write(body.transform { case own: StageParameter => standIns(own) }, inner)
+      val types = Types.struct(inputs.map(input => Types.of(input.dataType)))
+      val values = (array +: captured).map(write(_, scope))
+      function("transform", e, values :+ child(15, child(1, types), child(2, result)), Message(), None)
     case _ =>
       val call = Functions.call(e)
       val arguments = call.arguments.map(write(_, scope))
@@ -48,9 +62,9 @@ final class PlanWriter {
   /** An `Expression` that the JVM evaluates, on those of its parts that the engine can give it. */
   def stride(e: Expression, scope: Scope, reason: String): Message = {
     val inputs = Strides.inputs(e)
-    val host = number(Strides.bind(e, inputs, Some(reason)))
-    val name = if (Strides.hasEffects(e)) "host_each" else "host"
-    function(name, e, inputs.map(write(_, scope)), Message(), Some(host))
+    val bound = Strides.bind(e, inputs, Some(reason))
+    val name = if (bound.hasEffects) "host_each" else "host"
+    function(name, e, inputs.map(write(_, scope)), Message(), Some(number(bound)))
   }
 
   /** Equal strides get one number, so that the engine shares them as Spark would. */
@@ -75,13 +89,13 @@ final class PlanWriter {
   )
 
   /** The whole `Plan`, once `root` has been written. */
-  def plan(root: Message, columns: Int): NativePlan = {
+  def plan(root: Message, columns: Seq[DataType]): NativePlan = {
     val functions = anchors.toSeq.map { case (name, anchor) =>
       child(3, int(2, anchor), text(3, name), int(4, UrnAnchor))
     }
     val whole = Message(
       children(2, functions),
-      child(3, child(2, child(1, root), texts(2, positionalNames(columns)))),
+      child(3, child(2, child(1, root), texts(2, Types.names(columns.map("" -> _))))),
       child(8, int(1, UrnAnchor), text(2, Urn)))
     NativePlan(whole.bytes, strides.values.map(_._1).toVector)
   }
@@ -129,7 +143,11 @@ object Scope {
   /** An `Expression` that selects a column, or a field within it. */
   def reference(path: Int*): Message = child(2, field(path: _*))
 
-  /** The same as a `FieldReference`. */
+  /** An `Expression` that selects a parameter of the nearest lambda. */
+  def parameter(position: Int): Message =
+    child(2, child(1, child(2, int(1, position.toLong))), child(6))
+
+  /** A column as a `FieldReference`. */
   def field(path: Int*): Message = {
     val segments = path.foldRight(Option.empty[Message]) { (position, inner) =>
       Some(child(2, int(1, position.toLong), children(2, inner.toSeq)))

@@ -6,7 +6,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.objects.InvokeLike
 
 /** Cuts out of an expression the part that the JVM must evaluate. */
-private[substrait] object Strides {
+private[spark] object Strides {
 
   /**
    * The parts of `e` that the engine computes for it. Only `e` knows which of its parts it
@@ -29,7 +29,8 @@ private[substrait] object Strides {
 
   /** A parent may look for an alias or a struct's constructor among its children. */
   private def isInput(part: Expression): Boolean =
-    !part.isInstanceOf[Alias] && !part.isInstanceOf[CreateNamedStruct] && Functions.isTotal(part)
+    !part.isInstanceOf[Alias] && !part.isInstanceOf[CreateNamedStruct] && Functions.isTotal(part) &&
+      !part.exists(_.isInstanceOf[NamedLambdaVariable])
 
   /** `e` as a function of `arguments`. */
   def bind(e: Expression, arguments: Seq[Expression], reason: Option[String]): Stride = {

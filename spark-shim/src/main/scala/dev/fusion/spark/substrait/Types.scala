@@ -2,7 +2,9 @@ package dev.fusion.spark.substrait
 
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.substrait.Message._
-import org.apache.spark.sql.catalyst.expressions.Expression
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.{Expression, SpecializedGetters}
+import org.apache.spark.sql.catalyst.util.{ArrayData, MapData}
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -33,11 +35,16 @@ object Types {
   /** A `Type`. */
   def of(dataType: DataType, nullable: Boolean = true): Message = {
     def nullability(field: Int) = int(field, if (nullable) 1 else 2)
+    def within(part: DataType) = of(part, nullable = true)
     dataType match {
       case d: DecimalType if d.scale >= 0 && d.precision > 0 =>
         child(24, int(1, d.scale.toLong), int(2, d.precision.toLong), nullability(4))
       case _: YearMonthIntervalType => of(IntegerType, nullable)
       case _: DayTimeIntervalType => of(LongType, nullable)
+      case ArrayType(element, _) => child(27, child(1, within(element)), nullability(3))
+      case MapType(key, value, _) => child(28, child(1, within(key)), child(2, within(value)), nullability(4))
+      case StructType(fields) =>
+        child(25, children(1, fields.toSeq.map(field => within(field.dataType))), nullability(3))
       case TimestampNTZType => child(33, int(1, Microseconds), nullability(3))
       case TimestampType => child(34, int(1, Microseconds), nullability(3))
       case _ =>
@@ -61,6 +68,15 @@ object Types {
         child(24, binary(1, bytes), int(2, d.precision.toLong), int(3, d.scale.toLong))
       case (_, _: YearMonthIntervalType) => literal(value, IntegerType)
       case (_, _: DayTimeIntervalType) => literal(value, LongType)
+      case (v: ArrayData, ArrayType(element, _)) =>
+        if (v.numElements() == 0) child(31, child(1, of(element)))
+        else child(30, children(1, elements(v, element)))
+      case (v: MapData, MapType(keys, values, _)) =>
+        val entries = elements(v.keyArray(), keys).zip(elements(v.valueArray(), values))
+        if (entries.isEmpty) child(32, child(1, of(keys)), child(2, of(values)))
+        else child(26, children(1, entries.map { case (k, v) => Message(child(1, k), child(2, v)) }))
+      case (v: InternalRow, StructType(fields)) =>
+        child(25, children(1, fields.indices.map(i => part(v, i, fields(i).dataType))))
       case (v: Long, TimestampNTZType) => timestamp(34, v)
       case (v: Long, TimestampType) => timestamp(35, v)
       case (v: Boolean, _) => int(plain(dataType), if (v) 1 else 0)
@@ -73,5 +89,27 @@ object Types {
       case (v: Array[Byte], _) => binary(plain(dataType), v)
       case _ => throw Refusal(s"the constant $value")
     }
+  }
+
+  private def elements(array: ArrayData, element: DataType): Seq[Message] =
+    (0 until array.numElements()).map(part(array, _, element))
+
+  private def part(whole: SpecializedGetters, i: Int, dataType: DataType): Message =
+    literal(InternalRow.getAccessor(dataType)(whole, i), dataType)
+
+  def isNested(dataType: DataType): Boolean = dataType match {
+    case _: ArrayType | _: MapType | _: StructType => true
+    case _ => false
+  }
+
+  /** Each name followed by those of the struct fields within its type, as Substrait lists them. */
+  def names(columns: Seq[(String, DataType)]): Seq[String] = {
+    def within(dataType: DataType): Seq[String] = dataType match {
+      case ArrayType(element, _) => within(element)
+      case MapType(key, value, _) => within(key) ++ within(value)
+      case StructType(fields) => names(fields.toSeq.map(field => field.name -> field.dataType))
+      case _ => Nil
+    }
+    columns.flatMap { case (name, dataType) => name +: within(dataType) }
   }
 }

@@ -17,6 +17,7 @@ import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.{ArrayData, MapData}
 import org.apache.spark.sql.execution.ProjectExec
 import org.apache.spark.sql.execution.fusion.TestVectors
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types._
 import org.apache.spark.sql.vectorized.ColumnarBatch
 import org.apache.spark.unsafe.types.UTF8String
@@ -125,15 +126,18 @@ abstract class ExpressionChecks extends SparkSuite {
         case other => other.output.head
       }
       val bound = BindReferences.bindReference[Expression](e, columns)
-      bound.foreach { case random: Nondeterministic => random.initialize(0); case _ => }
-      // Spark's generated code and its interpreter differ at some edges. Queries run the former.
-      lazy val generated = MutableProjection.create(Seq(bound))
       def outcome(evaluate: => Any): Either[String, String] =
         try Right(show(evaluate, e.dataType))
         catch { case NonFatal(failure) => Left(Answer.error(failure)) }
+      // Spark's generated code and its interpreter differ at some edges. Queries run the former.
+      def generated(row: InternalRow) =
+        outcome(MutableProjection.create(Seq(Shim.copy(bound)))(row).get(0, e.dataType)).merge
       def agrees(row: InternalRow, expected: String, got: Option[String]) =
-        got.contains(expected) || got.contains(outcome(generated(row).get(0, e.dataType)).merge)
-      val (bad, good) = rows.map(row => row -> outcome(bound.eval(row))).partition(_._2.isLeft)
+        got.contains(expected) || got.contains(generated(row))
+      // A map's builder keeps what a failed row put in it.
+      val isStateful = bound.exists(_.dataType.isInstanceOf[MapType])
+      def interpreted(row: InternalRow) = outcome((if (isStateful) Shim.copy(bound) else bound).eval(row))
+      val (bad, good) = rows.map(row => row -> interpreted(row)).partition(_._2.isLeft)
       val (tame, wild) = good.partition(entry => isTame(entry._1))
       // Each failing row needs a run of its own. The rows before it must still arrive.
       val failing =

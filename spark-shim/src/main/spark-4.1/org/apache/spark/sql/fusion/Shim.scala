@@ -9,9 +9,9 @@ import org.apache.spark.{SparkArithmeticException, SparkConf, SparkContext, Spar
 import org.apache.spark.internal.config
 import org.apache.spark.memory.{MemoryMode, TaskMemoryManager}
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.catalyst.expressions.{BinaryArithmetic, EvalMode}
+import org.apache.spark.sql.catalyst.expressions.{BinaryArithmetic, EvalMode, Expression}
 import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
-import org.apache.spark.sql.types.{Decimal, DecimalType}
+import org.apache.spark.sql.types.{DataType, Decimal, DecimalType, IntegralType}
 import org.apache.spark.util.Utils
 
 /**
@@ -77,6 +77,14 @@ object Shim {
   /** Like `collect`, without the closures whose byte code Spark would first parse. */
   def runJob[T, U: ClassTag](rdd: RDD[T], work: (TaskContext, Iterator[T]) => U): Array[U] =
     rdd.context.runJob(rdd, work, rdd.partitions.indices)
+
+  /** A copy that shares no state. */
+  def copy(e: Expression): Expression = Utils.clone(e, SparkEnv.get.closureSerializer.newInstance())
+
+  /** Whether a type, or one at any depth within it, meets `test`. */
+  def holds(dataType: DataType)(test: DataType => Boolean): Boolean = dataType.existsRecursively(test)
+
+  def isIntegral(dataType: DataType): Boolean = dataType.isInstanceOf[IntegralType]
 
   /** Throws if the number does not fit. */
   def toPrecision(number: Decimal, of: DecimalType): Decimal =

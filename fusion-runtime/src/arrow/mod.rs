@@ -1,5 +1,9 @@
 //! Arrow at the runtime's edges, with no copy where the layouts agree.
 
+mod nested;
+
+pub use nested::inner_names;
+
 use crate::kernels;
 use crate::{Batch, Column, Dictionary, simd};
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, cast::AsArray, types::*};
@@ -32,7 +36,7 @@ pub fn import_type(arrow: &Arrow) -> Result<DataType> {
             DataType::Binary
         }
         Arrow::Dictionary(_, values) => import_type(values)?,
-        other => return Err(unsupported!("the Arrow type {other}")),
+        other => nested::import_type(other)?,
     })
 }
 
@@ -52,12 +56,16 @@ pub fn export_type(data_type: DataType) -> Arrow {
         DataType::TimestampNtz => Arrow::Timestamp(TimeUnit::Microsecond, None),
         DataType::String => Arrow::Utf8View,
         DataType::Binary => Arrow::BinaryView,
+        _ => nested::export_type(data_type, &mut [].iter()),
     }
 }
 
 /// The Arrow schema of results with these columns.
 pub fn export_schema(fields: &[Field]) -> SchemaRef {
-    let export = |f: &Field| schema::Field::new(&f.name, export_type(f.data_type), f.nullable);
+    let export = |f: &Field| {
+        let of = nested::export_type(f.data_type, &mut f.inner_names.iter());
+        schema::Field::new(&f.name, of, f.nullable)
+    };
     Arc::new(schema::Schema::new(fields.iter().map(export).collect::<Vec<_>>()))
 }
 
@@ -121,7 +129,7 @@ impl Importer {
                 }
                 downcast_integer!(key.as_ref() => (encoded), other => return Err(unsupported!("dictionary keys of {other}")))
             }
-            other => return Err(unsupported!("the Arrow type {other}")),
+            _ => nested::import(&array.slice(offset, len))?,
         };
         Ok(column.with_validity(validity))
     }
@@ -263,6 +271,11 @@ impl Rows<'_> {
 impl Column {
     /// The column as an array of [`export_type`]. Strings are copied, and must be UTF-8.
     pub fn to_arrow(&self) -> Result<ArrayRef> {
+        self.export(&export_type(self.data_type()))
+    }
+
+    /// The same, with the names of nested fields that `arrow` has.
+    fn export(&self, arrow: &Arrow) -> Result<ArrayRef> {
         let (column, data_type) = (self.flatten(), self.data_type());
         let bits = |bytes: &[u8]| BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0);
         let nulls = column.validity().map(|validity| NullBuffer::new(bits(validity)));
@@ -290,6 +303,7 @@ impl Column {
                     |_| invalid!("a string is not UTF-8, which Arrow requires: cast it to binary");
                 Ok(Arc::new(builder.finish().to_string_view().map_err(not_text)?))
             }
+            _ if data_type.is_nested() => nested::export(&column, arrow, nulls),
             _ => array(column.data().clone()),
         }
     }
@@ -298,7 +312,9 @@ impl Column {
 impl Batch {
     /// The batch in Arrow's form. `schema` comes from [`export_schema`].
     pub fn to_arrow(&self, schema: &SchemaRef) -> Result<RecordBatch> {
-        let columns = self.columns.iter().map(Column::to_arrow).collect::<Result<_>>()?;
+        let columns = self.columns.iter().zip(schema.fields());
+        let columns =
+            columns.map(|(own, field)| own.export(field.data_type())).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         RecordBatch::try_new_with_options(schema.clone(), columns, &options)
             .map_err(|error| invalid!("{error}"))

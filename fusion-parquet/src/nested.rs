@@ -1,0 +1,134 @@
+//! Reads a nested column: its leaves, and then from their levels each layer above them.
+
+use crate::chunk::ChunkReader;
+use crate::leaf::{Entries, LeafReader};
+use crate::shape::{Kind, NestedColumn, Shape};
+use crate::{convert::map, decode, footer::Footer, page::Workspace, storage::Input, unpack};
+use fusion_core::{Result, invalid};
+use fusion_runtime::{Column, Selection, kernels};
+use parquet::file::metadata::RowGroupMetaData;
+use std::{ops::Range, sync::Arc};
+
+pub struct NestedReader {
+    column: Arc<NestedColumn>,
+    leaves: Vec<LeafReader>,
+    /// About what a row takes once it is packed.
+    pub row_bytes: usize,
+}
+
+impl NestedReader {
+    pub fn new(
+        footer: &Footer,
+        group: &RowGroupMetaData,
+        column: &Arc<NestedColumn>,
+    ) -> Result<Self> {
+        let (mut leaves, mut bytes) = (Vec::new(), 0i64);
+        for &(leaf, conversion) in &column.leaves {
+            let chunk = group.column(leaf);
+            let values =
+                chunk.unencoded_byte_array_data_bytes().unwrap_or(chunk.uncompressed_size());
+            bytes =
+                bytes.saturating_add(values).saturating_add(chunk.num_values().saturating_mul(8));
+            leaves.push(LeafReader::new(ChunkReader::new(footer, chunk, conversion)?));
+        }
+        let row_bytes = (bytes / group.num_rows().max(1)).max(1) as usize;
+        Ok(NestedReader { column: column.clone(), leaves, row_bytes })
+    }
+
+    /// Reads `rows`, or the `selection` among them.
+    pub fn read(
+        &mut self,
+        rows: Range<u64>,
+        selection: Option<&Selection>,
+        input: &Input,
+        workspace: &mut Workspace,
+    ) -> Result<Column> {
+        let count = (rows.end - rows.start) as usize;
+        let read = |leaf: &mut LeafReader| leaf.read(rows.start, count, input, workspace);
+        let leaves = self.leaves.iter_mut().map(read).collect::<Result<Vec<_>>>()?;
+        let column =
+            assemble(&self.column.shape, &leaves, Layer { repeated: 0, defined: 0, count })?;
+        Ok(selection.map(|selection| column.take(selection)).unwrap_or(column))
+    }
+}
+
+/// The `count` slots of the rows, or of the elements of the nearest array or map above.
+#[derive(Clone, Copy)]
+struct Layer {
+    /// An entry starts a slot if it repeats at most at this level...
+    repeated: u8,
+    /// ...and is defined at least to this one.
+    defined: u8,
+    count: usize,
+}
+
+impl Layer {
+    /// A byte for each slot, 1 if it is defined to the level `present`.
+    fn validity(self, entries: &Entries, present: u8) -> Result<Vec<u8>> {
+        let levels = &entries.definition;
+        let validity = match levels.len() == self.count {
+            true => map(levels, |level| u8::from(level >= present)),
+            false => {
+                let (mut validity, mut next) = (vec![0; levels.len() + 1], 0);
+                for (&repeated, &defined) in entries.repetition.iter().zip(levels) {
+                    validity[next] = u8::from(defined >= present);
+                    next += usize::from((repeated <= self.repeated) & (defined >= self.defined));
+                }
+                validity.truncate(next);
+                validity
+            }
+        };
+        if validity.len() == self.count { Ok(validity) } else { Err(disagreement()) }
+    }
+
+    /// Where each slot's elements start, and where the last one's end.
+    fn offsets(self, entries: &Entries, inner: Layer) -> Result<Vec<usize>> {
+        let (mut offsets, mut next, mut elements) = (vec![0; self.count + 1], 0, 0);
+        for (&repeated, &defined) in entries.repetition.iter().zip(&entries.definition) {
+            *offsets.get_mut(next).ok_or_else(disagreement)? = elements;
+            next += usize::from((repeated <= self.repeated) & (defined >= self.defined));
+            elements += usize::from((repeated <= inner.repeated) & (defined >= inner.defined));
+        }
+        offsets[self.count] = elements;
+        if next == self.count { Ok(offsets) } else { Err(disagreement()) }
+    }
+}
+
+fn disagreement() -> fusion_core::Error {
+    invalid!("the levels of its values do not agree")
+}
+
+fn assemble(shape: &Shape, leaves: &[Entries], layer: Layer) -> Result<Column> {
+    let entries = &leaves[shape.leaf];
+    let all = |parts: &[Shape], layer| {
+        parts.iter().map(|part| assemble(part, leaves, layer)).collect::<Result<Vec<_>>>()
+    };
+    let column = match &shape.kind {
+        Kind::Missing(of) => return Ok(decode::nulls(*of, layer.count)),
+        Kind::Leaf if entries.values.len() == layer.count => return Ok(entries.values.clone()),
+        Kind::Leaf if entries.values.is_empty() => {
+            return Ok(decode::nulls(entries.values.data_type(), layer.count));
+        }
+        Kind::Leaf => {
+            let validity = layer.validity(entries, shape.present)?;
+            if kernels::count(&validity) != entries.values.len() {
+                return Err(disagreement());
+            }
+            let places = Selection::new(unpack::places(&validity));
+            return Ok(entries.values.take(&places).with_validity(Some(validity)));
+        }
+        Kind::Struct(fields) => Column::structs(layer.count, &all(fields, layer)?)?,
+        Kind::Repeated(parts) => {
+            let inner =
+                Layer { repeated: layer.repeated + 1, defined: shape.present + 1, count: 0 };
+            let offsets = layer.offsets(entries, inner)?;
+            match &all(parts, Layer { count: offsets[layer.count], ..inner })?[..] {
+                [keys, values] => Column::maps(&offsets, keys, values)?,
+                parts => Column::arrays(&offsets, &parts[0])?,
+            }
+        }
+    };
+    let has_nulls =
+        entries.definition.iter().fold(u8::MAX, |least, &own| least.min(own)) < shape.present;
+    Ok(column.with_validity(has_nulls.then(|| layer.validity(entries, shape.present)).transpose()?))
+}
