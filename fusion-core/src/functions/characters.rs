@@ -63,7 +63,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 ];
 
 /// Where each character starts.
-fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
+pub(super) fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
     let next = |&at: &usize| match text.get(at)? {
         0xc2..=0xdf => Some(at + 2),
         0xe0..=0xef => Some(at + 3),
@@ -74,13 +74,13 @@ fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
 }
 
 #[inline]
-fn count(text: &[u8]) -> usize {
+pub(super) fn count(text: &[u8]) -> usize {
     if text.is_ascii() { text.len() } else { starts(text).count() }
 }
 
 /// How many bytes the first `characters` take.
 #[inline]
-fn span(text: &[u8], characters: usize) -> usize {
+pub(super) fn span(text: &[u8], characters: usize) -> usize {
     match text.get(..characters) {
         None => text.len(),
         Some(head) if head.is_ascii() => characters,

@@ -58,7 +58,7 @@ enum Pattern {
 
 impl Pattern {
     fn parse(pattern: &[u8], escape: &[u8]) -> Result<Pattern> {
-        let (pattern, escape) = (String::from_utf8_lossy(pattern), String::from_utf8_lossy(escape));
+        let [pattern, escape] = [pattern, escape].map(|text| String::from_iter(decode(text)));
         let escape: char = escape
             .parse()
             .map_err(|_| invalid!("the LIKE escape {escape:?} is not one character"))?;
@@ -104,11 +104,23 @@ impl Pattern {
                 |run, text| run.find(text),
             ),
             Pattern::Characters(runs) if text.is_ascii() => match_characters(text, runs),
-            Pattern::Characters(runs) => {
-                match_characters(&String::from_utf8_lossy(text).chars().collect::<Vec<_>>(), runs)
-            }
+            Pattern::Characters(runs) => match_characters(&decode(text), runs),
         }
     }
+}
+
+/// Unlike Rust, Java replaces the bytes of a surrogate by one character.
+fn decode(mut text: &[u8]) -> Vec<char> {
+    let mut characters = Vec::with_capacity(text.len());
+    while let Some(chunk) = text.utf8_chunks().next() {
+        characters.extend(chunk.valid().chars());
+        characters.extend(chunk.invalid().first().map(|_| char::REPLACEMENT_CHARACTER));
+        text = match &text[chunk.valid().len()..] {
+            [0xed, 0xa0..=0xbf, 0x80..=0xbf, rest @ ..] | [0xed, 0xa0..=0xbf, rest @ ..] => rest,
+            rest => &rest[chunk.invalid().len()..],
+        };
+    }
+    characters
 }
 
 fn match_characters<T: Copy + Into<char>>(text: &[T], runs: &[Vec<Option<char>>]) -> bool {

@@ -11,6 +11,7 @@ mod coerce;
 pub(crate) mod comparison;
 mod datetime;
 mod decimal;
+mod entry;
 pub mod hash;
 mod host;
 mod kernel;
@@ -21,7 +22,9 @@ mod manual;
 mod math;
 mod membership;
 mod nested;
+mod numbers;
 mod strings;
+mod text;
 mod time;
 
 pub use coerce::{coerce, common_type};
@@ -146,7 +149,12 @@ pub struct Function(&'static Definition);
 impl Function {
     /// Every function.
     pub fn all() -> impl Iterator<Item = Function> {
-        FAMILIES.iter().copied().flatten().map(Function)
+        [FAMILIES, numbers::FAMILIES, text::FAMILIES]
+            .into_iter()
+            .flatten()
+            .copied()
+            .flatten()
+            .map(Function)
     }
 
     /// The function of this name.

@@ -62,7 +62,7 @@ class FunctionSuite extends SparkSuite {
       for (value <- Seq("tens", "twos"); digits <- Seq("18, 2", "17, 1", "30, 15"))
         yield s"try_cast($value AS DECIMAL($digits))"
     agreeNatively(s"SELECT ${casts.mkString(", ")} FROM floats", "Project")
-    byStride("SELECT round(tens, -2) FROM floats", "rounding double")
+    agreeNatively("SELECT round(tens, -2) FROM floats")
   }
 
   test("Bloom filters of both versions let the same values through") {

@@ -3,6 +3,9 @@ package org.apache.spark.sql.fusion
 import java.io.File
 
 import org.apache.spark.{SparkContext, SparkEnv}
+import org.apache.spark.sql.Column
+import org.apache.spark.sql.catalyst.expressions.Expression
+import org.apache.spark.sql.classic.ExpressionUtils
 
 /** What the tests need of Spark's private parts. */
 object TestShim {
@@ -14,4 +17,6 @@ object TestShim {
 
   def removeShuffle(id: Int): Unit =
     SparkEnv.get.blockManager.master.removeShuffle(id, blocking = true)
+
+  def column(e: Expression): Column = ExpressionUtils.column(e)
 }

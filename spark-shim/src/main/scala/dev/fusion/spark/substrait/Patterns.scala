@@ -1,0 +1,32 @@
+package dev.fusion.spark.substrait
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.types.StringType
+import org.apache.spark.unsafe.types.UTF8String
+
+/** Regular expressions, and lists of LIKE patterns. The engine refuses what it cannot match. */
+private[substrait] object Patterns {
+  val call: PartialFunction[Expression, Call] = {
+    // Spark compiles a constant pattern before it evaluates any text.
+    case RLike(text, pattern: Literal) => matching("rlike", text, pattern)
+    case RegExpExtract(text, pattern, group) => matching("regexp_extract", text, pattern, group)
+    case RegExpReplace(text, pattern, replacement, IntegerLiteral(1)) =>
+      matching("regexp_replace", text, pattern, replacement)
+    case RegExpInStr(text, pattern, IntegerLiteral(_)) => matching("regexp_instr", text, pattern)
+    case Size(RegExpExtractAll(text, pattern, IntegerLiteral(0)), false) =>
+      matching("regexp_count", text, pattern)
+
+    case LikeAny(text, patterns) if text.deterministic => Call("or", likes(text, patterns))
+    case LikeAll(text, patterns) if text.deterministic => Call("and", likes(text, patterns))
+    case NotLikeAny(text, patterns) if text.deterministic =>
+      Call("or", likes(text, patterns).map(Not))
+    case NotLikeAll(text, patterns) if text.deterministic =>
+      Call("and", likes(text, patterns).map(Not))
+  }
+
+  private def matching(function: String, arguments: Expression*): Call =
+    Call(function, arguments, declines = true)
+
+  private def likes(text: Expression, patterns: Seq[UTF8String]): Seq[Expression] =
+    patterns.map(pattern => Like(text, Literal(pattern, StringType), '\\'))
+}
