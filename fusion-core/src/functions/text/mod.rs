@@ -8,6 +8,7 @@ mod formats;
 mod json;
 mod letters;
 mod parse;
+mod pictures;
 mod print;
 mod regex;
 mod searching;
@@ -20,6 +21,7 @@ pub(super) const FAMILIES: &[&[Definition]] = &[
     parse::FUNCTIONS,
     print::FUNCTIONS,
     formats::FUNCTIONS,
+    pictures::FUNCTIONS,
     searching::FUNCTIONS,
     building::FUNCTIONS,
     letters::FUNCTIONS,

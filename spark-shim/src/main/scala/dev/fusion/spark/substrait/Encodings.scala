@@ -35,6 +35,9 @@ private[substrait] object Encodings {
 
     case FormatNumber(number, places) if places.dataType == IntegerType =>
       declining("format_number", number, places)
+    case ToNumber(text, format: Literal) => checked("to_number", Seq(text, format), fails = true)
+    case TryToNumber(text, format: Literal) => checked("to_number", Seq(text, format), fails = false)
+    case ToCharacter(number, format: Literal) => declining("to_char", number, format)
     case e: FormatString if e.children.head.isInstanceOf[Literal] =>
       declining("format_string", e.children: _*)
 

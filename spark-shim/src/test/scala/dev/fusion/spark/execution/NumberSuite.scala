@@ -82,6 +82,20 @@ class NumberSuite extends ExpressionChecks with SeededRows {
     check(refused.map(f => s"format_string('$f', i32_a)"), mostDeclined = 1)
   }
 
+  test("numbers by a picture") {
+    val pictures = "999 000 S9,990.99 $99,999D00 MI$099.9 999S 9G999MI 99,099.99PR S999,000 999pr"
+    val decimals = many(300)(JavaDecimal.valueOf(random.nextLong() % pick(Seq(3L, 900L, 90000L)), 2))
+    val shown = rowsOf("d DECIMAL(9, 2)", decimals.map(Row(_)))
+    val digits = Seq("1", "23", "456", "007", ",", ",890", ".", ".5", " ")
+    val read = texts(many(1500) {
+      joined(Seq("-", "+", "<", "$"), 2) + joined(digits, 3) + joined(Seq("-", "+", ">", ""), 1)
+    })
+    for (picture <- pictures.split(" ")) {
+      shown.check(Seq(0, 1).map(places => s"to_char(round(d, $places), '$picture')"), 0.8)
+      read.check(Seq(s"to_number(s, '$picture')", s"try_to_number(s, '$picture')"), 0)
+    }
+  }
+
   test("numbers from text") {
     val words = "t TRUE y Yes no f False tr NaN -NaN nan +nan inf -Infinity infinit 0x1p3 1f 1.D " +
       "1e5 1e 1e+ 1E-2 0e50 1e37 1e-400 1e400 ٣ . +. -.5 + 127 128 -128 -129 32768 2147483648 " +
