@@ -1,10 +1,12 @@
 //! Matches a nested type with a file's schema, in each of the layouts that writers have used.
 
-use crate::convert::Conversion;
+use crate::convert::{Conversion, Stored};
 use crate::{MissingColumns, ReadOptions};
 use fusion_core::{DataType, Field, Result, invalid, unsupported};
+use fusion_runtime::arrow::{import_type, inner_names};
+use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, Repetition};
-use parquet::schema::types::{Type, TypePtr};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 /// Where a value and its parts are in a file.
 pub struct Shape {
@@ -55,6 +57,19 @@ impl NestedColumn {
         let shape = matcher.field(columns, at, 0, field.data_type, 0)?;
         Ok(NestedColumn { shape, leaves: matcher.leaves })
     }
+}
+
+/// A nested column with the types that it has if no others are asked for, if it can be read.
+pub fn natural(stored: &TypePtr) -> Option<Field> {
+    let alone = Type::group_type_builder("").with_fields(vec![stored.clone()]).build().ok()?;
+    let schema = SchemaDescriptor::new(alone.into());
+    let arrow = crate::guarded("the schema", || parquet_to_arrow_schema(&schema, None)).ok()?;
+    let arrow = arrow.fields().first()?.data_type();
+    let field = Field::new(stored.name(), import_type(arrow).ok()?, true);
+    let field = Field { inner_names: inner_names(arrow), ..field };
+    let convert = |leaf, target| Stored::of(&schema.column(leaf))?.read_as(target, false);
+    let columns = std::slice::from_ref(stored);
+    NestedColumn::new(&field, columns, 0, &ReadOptions::default(), &convert).ok().and(Some(field))
 }
 
 fn count_leaves(fields: &[TypePtr]) -> usize {

@@ -60,8 +60,11 @@ impl ParquetTable {
         let keys = if first.constants_are_text { first.split.constants.len() } else { 0 };
         let splits = parts.iter().map(|part| &part.split);
         let partitions: Vec<_> = (0..keys).map(|key| folder::infer(splits.clone(), key)).collect();
-        let stored = file::flat_leaves(schema).into_iter().flatten().filter_map(|leaf| {
-            let column = schema.column(leaf);
+        let leaves = file::flat_leaves(schema).into_iter().enumerate();
+        let stored = leaves.filter_map(|(root, leaf)| {
+            let Some(column) = leaf.map(|leaf| schema.column(leaf)) else {
+                return crate::shape::natural(&schema.root_schema().get_fields()[root]);
+            };
             // Another file may have NULLs where the first cannot.
             let nullable = column.max_def_level() > 0 || parts.len() > 1;
             Some(Field::new(column.name(), Stored::of(&column).ok()?.natural, nullable))

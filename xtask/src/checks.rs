@@ -1,4 +1,4 @@
-//! `cargo xtask test`, `long` and `lint`.
+//! `cargo xtask test`, `long`, `fuzz`, `valgrind` and `lint`.
 
 use anyhow::{Result, ensure};
 
@@ -23,6 +23,18 @@ pub fn long(project: &Project) -> Result<()> {
     let library = release::library(project)?;
     announce("JVM tests, with the long ones");
     project.package_plugin(&library).arg("-Dfusion.test.long=true").run()
+}
+
+/// The tests that damage pages, plans and shuffle blocks, on a hundred times as many inputs.
+pub fn fuzz(project: &Project) -> Result<()> {
+    let tests = "test --workspace --lib --tests -- changed_bytes damage_is_an_error";
+    project.cargo(tests).env("FUSION_TEST_ROUNDS", "100").run()
+}
+
+/// The Rust tests under valgrind, which also sees the JIT's code, and hides AVX-512.
+pub fn valgrind(project: &Project) -> Result<()> {
+    let runner = "target.'cfg(unix)'.runner=['valgrind','--quiet','--error-exitcode=1']";
+    project.cargo(&format!("test --release --workspace --lib --tests --config {runner}")).run()
 }
 
 pub fn lint(project: &Project) -> Result<()> {

@@ -17,6 +17,8 @@ usage: cargo xtask COMMAND
   demo [OPTIONS]        run TPC-H queries on a local Spark, with and without Fusion
   test                  run the Rust and JVM tests
   long                  run the tests at each CPU level, and those that take minutes
+  fuzz                  feed the parsers many damaged pages, plans and shuffle blocks
+  valgrind              run the Rust tests under valgrind
   lint                  check formatting, lints and types
   dist                  write the Spark plugin's jar to dist/
   bench NAME [OPTIONS]  time Fusion beside its peers and check the answers
@@ -44,6 +46,8 @@ fn main() -> Result<()> {
         Some("data") => bench::prepare(&project, arguments),
         Some("test") => finish(arguments).and_then(|()| checks::test(&project)),
         Some("long") => finish(arguments).and_then(|()| checks::long(&project)),
+        Some("fuzz") => finish(arguments).and_then(|()| checks::fuzz(&project)),
+        Some("valgrind") => finish(arguments).and_then(|()| checks::valgrind(&project)),
         Some("lint") => finish(arguments).and_then(|()| checks::lint(&project)),
         Some("dist") => finish(arguments).and_then(|()| release::jar(&project).map(drop)),
         Some(other) => bail!("there is no command called {other}\n\n{USAGE}"),

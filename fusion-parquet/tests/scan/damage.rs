@@ -46,7 +46,9 @@ fn drain(path: &Path) -> Result<()> {
 fn decodes_or_refuses_changed_bytes() {
     let folder = tempfile::tempdir().unwrap();
     let (path, mut refused) = (folder.path().join("changed.parquet"), 0);
-    for seed in 0..14 {
+    let rounds: u64 =
+        std::env::var("FUSION_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    for seed in 0..14 * rounds {
         let rng = &mut Rng::with_seed(seed);
         write_batch(&path, &every_type(rng, 150), any_layout(seed, rng));
         let clean = std::fs::read(&path).unwrap();

@@ -4,6 +4,7 @@ use crate::support::*;
 use arrow_array::*;
 use fastrand::Rng;
 use fusion_parquet::ParquetTable;
+use fusion_runtime::arrow::Importer;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::basic::{Compression, Encoding};
@@ -22,6 +23,21 @@ fn numbers(rng: &mut Rng, rows: usize) -> Vec<Option<i64>> {
     }
     values.truncate(rows);
     values
+}
+
+/// As many lists as there are `values`, most of them empty or NULL.
+fn lists(rng: &mut Rng, values: &ArrayRef) -> ArrayRef {
+    let (mut left, longest) = (values.len(), rng.choice([3, 40, 9000]).unwrap());
+    let mut length = || {
+        let length = if rng.usize(..longest) < 2 { rng.usize(..=longest).min(left) } else { 0 };
+        left -= length;
+        length
+    };
+    let lengths: Vec<usize> = (0..values.len()).map(|_| length()).collect();
+    let validity = lengths.iter().map(|&length| length > 0 || rng.bool()).collect();
+    let item = arrow_schema::Field::new_list_field(values.data_type().clone(), true);
+    let offsets = arrow_buffer::OffsetBuffer::from_lengths(lengths);
+    Arc::new(ListArray::new(item.into(), offsets, values.clone(), Some(validity)))
 }
 
 pub fn every_type(rng: &mut Rng, rows: usize) -> RecordBatch {
@@ -61,6 +77,12 @@ pub fn every_type(rng: &mut Rng, rows: usize) -> RecordBatch {
         let array = FixedSizeBinaryArray::try_from_sparse_iter_with_size(values, width as i32);
         columns.push(Arc::new(array.unwrap()));
     }
+    let (numbers, texts) = (columns[7].clone(), columns[19].clone());
+    let fields = [("wide", columns[3].clone()), ("texts", lists(rng, &texts))];
+    let (fields, parts, _) = StructArray::try_from(fields.to_vec()).unwrap().into_parts();
+    let structs: ArrayRef = Arc::new(StructArray::new(fields, parts, texts.nulls().cloned()));
+    let inner = lists(rng, &numbers);
+    columns.extend([lists(rng, &inner), lists(rng, &structs), structs]);
     let named = columns.into_iter().enumerate().map(|(index, array)| {
         let nullable = array.null_count() > 0 || rng.bool();
         (format!("c{index}"), array, nullable)
@@ -111,6 +133,10 @@ fn decodes_every_form() {
         assert_eq!(fields.len(), batch.num_columns());
         let written: Vec<_> = batch.columns().iter().map(|array| import(array)).collect();
         assert!(read(&table, &request(&fields)).unwrap() == (rows, written.clone()), "seed {seed}");
+        for array in batch.columns().iter().filter(|array| array.data_type().is_nested()) {
+            let column = Importer::default().import(array, 1, rows - 1).unwrap();
+            assert!(import(&column.to_arrow().unwrap()) == import(&array.slice(1, rows - 1)));
+        }
         for _ in 0..3 {
             compare_lazily(&table, &fields, &written, rng);
         }

@@ -105,8 +105,11 @@ fn a_value_takes_the_bits_of_its_range() {
 
 #[test]
 fn damage_is_an_error() {
-    let mut rng = Rng::with_seed(2);
-    for _ in 0..8 {
+    let (mut rng, rounds) = (
+        Rng::with_seed(2),
+        std::env::var("FUSION_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap()),
+    );
+    for _ in 0..8 * rounds {
         let mut bytes = Vec::new();
         encode(&random_batch(&mut rng, 150), &mut bytes);
         for _ in 0..300 {

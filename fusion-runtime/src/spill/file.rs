@@ -80,3 +80,38 @@ impl Extent {
         Ok(bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::SpillOptions;
+
+    #[test]
+    fn an_encrypted_file_holds_no_plain_data() {
+        let secret = b"a secret ".repeat(100);
+        for encrypt in [false, true] {
+            let pool = Pool::new(0, SpillOptions { encrypt, ..SpillOptions::default() });
+            let (file, mut stored) = (SpillFile::create(&pool).unwrap(), Vec::new());
+            let extents = [(); 2].map(|()| file.append(&secret).unwrap());
+            file.with_file(|file| file.rewind().and(file.read_to_end(&mut stored))).unwrap();
+            assert_eq!(stored.windows(6).any(|bytes| bytes == b"secret"), !encrypt);
+            // Equal rows must not show as equal.
+            assert_eq!(stored[..secret.len()] == stored[secret.len()..], !encrypt);
+            assert!(extents.iter().all(|extent| extent.read().unwrap() == secret));
+        }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_full_disk_is_an_error_that_names_the_folder() {
+        let file = File::options().write(true).open("/dev/full").unwrap().into();
+        let full = Arc::new(SpillFile {
+            file,
+            folder: "/scratch".into(),
+            key: None,
+            pool: Pool::default(),
+        });
+        let message = full.append(b"rows").err().unwrap().to_string();
+        assert!(message.starts_with("cannot spill to /scratch: No space left"), "{message}");
+    }
+}

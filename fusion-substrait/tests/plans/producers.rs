@@ -19,10 +19,12 @@ fn datafusion_plans_give_its_answers() {
 
 #[test]
 fn a_plan_with_changed_bytes_runs_or_is_refused() {
+    let rounds: usize =
+        std::env::var("FUSION_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     let (mut random, mut ran) = (fastrand::Rng::with_seed(1), 0);
     for name in ["q01-datafusion", "q06-datafusion", "expressions-datafusion"] {
         let clean = fs::read(data(&format!("{name}.pb"))).unwrap();
-        for _ in 0..300 {
+        for _ in 0..300 * rounds {
             let (mut bytes, at) = (clean.clone(), random.usize(..clean.len()));
             bytes[at] = if random.bool() { random.u8(..) } else { bytes[at].wrapping_add(1) };
             let outcome = from_bytes(&bytes).and_then(|query| run(&query));
@@ -30,7 +32,7 @@ fn a_plan_with_changed_bytes_runs_or_is_refused() {
             ran += usize::from(outcome.is_ok());
         }
     }
-    assert!((10..800).contains(&ran), "{ran}");
+    assert!((10..800).contains(&(ran / rounds)), "{ran}");
 }
 
 #[test]

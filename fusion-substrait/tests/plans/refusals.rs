@@ -55,7 +55,7 @@ fn relations_and_extensions() {
 
 #[test]
 fn a_column_of_another_type_is_refused_only_when_it_is_used() {
-    let nested = json!({"list": {"type": {"struct": {"types": [{"i8": {}}]}}}});
+    let nested = json!({"list": {"type": {"struct": {"types": [{"uuid": {}}]}}}});
     let reading = |position: usize| {
         let mut table = read();
         table["read"]["baseSchema"] = json!({"names": ["items", "inner", "maybe"], "struct": {"types": [nested, {"i32": {}}]}});
@@ -63,7 +63,7 @@ fn a_column_of_another_type_is_refused_only_when_it_is_used() {
         convert(&plan(table, &["x"]))
     };
     assert!(crate::run(&reading(1).unwrap()).unwrap().starts_with("-1\n0\n"));
-    refused(reading(0), "the type list, in column \"items\"");
+    refused(reading(0), "the type uuid, in column \"items\"");
 }
 
 #[test]

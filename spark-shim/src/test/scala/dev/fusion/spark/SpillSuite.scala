@@ -3,6 +3,7 @@ package dev.fusion.spark
 import java.util.concurrent.atomic.AtomicLong
 
 import org.apache.spark.scheduler.{SparkListener, SparkListenerTaskEnd}
+import org.apache.spark.sql.Encoders
 import org.apache.spark.sql.fusion.TestShim
 
 /** Operators that have far less memory than rows. */
@@ -39,6 +40,22 @@ class SpillSuite extends SparkSuite {
     spills("SELECT k, s, sum(wide), avg(v), max(s) FROM crowd GROUP BY k, s", "Aggregate")
     spills("SELECT * FROM crowd ORDER BY s, id LIMIT 30000 OFFSET 29000", "Sort")
     spills("SELECT a.s, b.s FROM crowd a FULL JOIN crowd b ON a.id = b.k AND a.v < b.v", "HashJoin")
+  }
+
+  test("a sort spills when another consumer of its task needs the memory") {
+    val rows = 1500000L
+    val squeezed = spark.range(0, rows, 1, 1).mapPartitions { ids =>
+      ids.map { id =>
+        if (id == rows - 1) require(TestShim.freedByAskingForAllMemory() > rows * 4)
+        rows - id
+      }
+    }(Encoders.scalaLong)
+    withSettings(Settings.ConvertAlways.key -> true) {
+      val sorted = squeezed.sortWithinPartitions("value").selectExpr("value", "row_number() OVER (ORDER BY value) n")
+      val query = sorted.where("value <> n").selectExpr("count(*)")
+      assert(query.collect().head.getLong(0) == 0)
+      assert(stages(query).exists(_.summary.contains("Sort")), explain(query))
+    }
   }
 
   test("every kind of frame over a partition on disk") {

@@ -1,14 +1,17 @@
 package dev.fusion.spark
 
-import java.io.File
+import java.io.{File, IOException}
 import java.nio.file.{Files, Path, Paths}
 import java.util.spi.ToolProvider
 
 import scala.sys.process.{Process, ProcessLogger}
+import scala.util.Try
 
 import dev.fusion.spark.execution.FusionExchangeExec
+import org.apache.commons.lang3.exception.ExceptionUtils
 import org.apache.spark.launcher.JavaModuleOptions
 import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.functions.expr
 import org.apache.spark.sql.fusion.TestShim
 
 /** Runs spark-submit with nothing of Fusion on its class path but what `--jars` gives. */
@@ -30,7 +33,8 @@ class SubmitSuite extends SparkSuite {
       encrypted: Boolean,
       parts: Seq[String],
       main: String = "SubmittedJob",
-      options: Seq[String] = Seq("--master=local[1]")): Seq[String] = {
+      options: Seq[String] = Seq("--master=local[1]"),
+      launcher: Seq[String] = Nil): Seq[String] = {
     val (plugin, job) = (classesOf(classOf[FusionPlugin]), classesOf(getClass))
     val libraries =
       sys.props("java.class.path").split(File.pathSeparator).filter(_.endsWith(".jar"))
@@ -64,7 +68,7 @@ class SubmitSuite extends SparkSuite {
         "SPARK_HOME" -> home.toString,
         "SPARK_SCALA_VERSION" -> "2.13",
         "SPARK_LOCAL_IP" -> "127.0.0.1")
-    val status = Process(command, home.toFile, environment: _*)
+    val status = Process(launcher ++ command, home.toFile, environment: _*)
       .!(ProcessLogger(line => lines.synchronized(lines += line)))
     assert(status == 0, lines.result().mkString("\n"))
     lines.result()
@@ -118,6 +122,16 @@ class SubmitSuite extends SparkSuite {
       "executorEnv.FUSION_CPU=baseline")
   }
 
+  if (LongSuite.isWanted) test("a full disk fails a job as in Spark, and the next one runs") {
+    val disk = folder()
+    val mounted = s"""mount -t tmpfs -o size=12m small '$disk' && exec "$$0" "$$@""""
+    val launcher = Seq("unshare", "--map-root-user", "--mount", "sh", "-c", mounted)
+    assume(Try(Process(launcher :+ "true").! == 0).getOrElse(false), "a small disk cannot be mounted")
+    val options = Seq("--master=local[1]", s"--conf=spark.local.dir=$disk")
+    val lines = submitWith(encrypted = false, Seq("."), "FillingJob", options, launcher)
+    assert(lines.count(_ == "no space") == 3 && lines.count(_ == "then 7") == 3, lines.mkString("\n"))
+  }
+
   test("without a native library there is one warning and a correct job") {
     val lines = submit("dev/fusion/api", "dev/fusion/spark", "org")
     assert(lines.contains("total 2450"))
@@ -137,6 +151,25 @@ object DamagingJob {
     val bytes = Files.readAllBytes(file)
     Files.write(file, bytes.updated(30, (~bytes(30)).toByte))
     run()
+    spark.stop()
+  }
+}
+
+object FillingJob {
+  def main(arguments: Array[String]): Unit = {
+    val spark = SparkSession.builder().config(Settings.TaskMemory.key, "4m").getOrCreate()
+    val noise = spark.range(0, 4000000, 1, 1).selectExpr("xxhash64(id) n")
+    val jobs = Seq(
+      false -> (() => noise.repartition(2, noise("n"))),
+      true -> (() => noise.repartition(2, noise("n"))),
+      true -> (() => noise.sortWithinPartitions("n")))
+    for ((enabled, job) <- jobs) {
+      spark.conf.set(Settings.Enabled.key, enabled)
+      val failure = Try(job().write.format("noop").mode("append").save()).failed.get
+      val cause = ExceptionUtils.getThrowables(failure).collectFirst { case own: IOException => own }
+      println(if (cause.exists(_.getMessage.contains("No space left"))) "no space" else failure)
+      println(s"then ${spark.range(0, 99, 1, 1).groupBy(expr("id % 7")).count().collect().length}")
+    }
     spark.stop()
   }
 }

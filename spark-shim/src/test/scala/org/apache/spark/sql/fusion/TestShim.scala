@@ -2,7 +2,8 @@ package org.apache.spark.sql.fusion
 
 import java.io.File
 
-import org.apache.spark.{SparkContext, SparkEnv}
+import org.apache.spark.{SparkContext, SparkEnv, TaskContext}
+import org.apache.spark.memory.MemoryConsumer
 import org.apache.spark.sql.Column
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.classic.ExpressionUtils
@@ -14,6 +15,17 @@ object TestShim {
     .filter(_.getName.startsWith(s"shuffle_${id}_"))
 
   def awaitListeners(spark: SparkContext): Unit = spark.listenerBus.waitUntilEmpty()
+
+  /** The bytes that the task's other consumers give up. */
+  def freedByAskingForAllMemory(): Long = {
+    val manager = TaskContext.get().taskMemoryManager()
+    val greedy = new MemoryConsumer(manager, manager.pageSizeBytes, manager.getTungstenMemoryMode) {
+      override def spill(bytes: Long, trigger: MemoryConsumer): Long = 0
+    }
+    val before = manager.getMemoryConsumptionForThisTask
+    greedy.freeMemory(greedy.acquireMemory(1L << 40))
+    before - manager.getMemoryConsumptionForThisTask
+  }
 
   def removeShuffle(id: Int): Unit =
     SparkEnv.get.blockManager.master.removeShuffle(id, blocking = true)
