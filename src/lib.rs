@@ -14,9 +14,9 @@ pub mod pipeline;
 
 pub use fusion_core::window::{Bound, Window, WindowFunction};
 pub use fusion_core::{
-    AggregateFunction, DataType, Error, Expr, ExprKind, Fault, Field, Function, Join, JoinKey,
-    JoinKind, Measure, Nan, Operator, Options, Overflow, Plan, Query, Result, Rounding, Scalar,
-    Side, SortOrder, ZeroDivisor, coerce, common_type,
+    AggregateFunction, DataType, Error, Expr, ExprKind, Fault, Field, Fold, Function, Join,
+    JoinKey, JoinKind, Measure, Nan, Operator, Options, Overflow, Plan, Query, Result, Rounding,
+    Rule, Scalar, Side, SortOrder, ZeroDivisor, coerce, common_type,
 };
 pub use fusion_runtime::{
     Batch, BatchTable, Column, Compiled, Driver, Inputs, MemoryTable, Pool, Progress, RangeTable,

@@ -1,6 +1,6 @@
 //! The layout of keys and aggregate state in a table's records.
 
-use crate::{DataType, Scalar};
+use crate::{DataType, Fold, Rule, Scalar};
 use serde::{Deserialize, Serialize};
 
 /// How an accumulator takes in a value. All skip NULLs.
@@ -24,6 +24,21 @@ pub enum Combine {
     Moments,
     /// One of those two.
     Moment,
+    /// Keeps the bits that all values have.
+    And,
+    /// Keeps the bits that any has.
+    Or,
+    /// Keeps the bits that an odd number of them have.
+    Xor,
+    /// Has a kernel keep a state beside the records. This is its first column.
+    Fold {
+        /// What it keeps.
+        fold: Fold,
+        /// Whether it takes in the columns of other states, and not values.
+        merges: bool,
+    },
+    /// One of the other columns of that state.
+    FoldPart,
 }
 
 impl Combine {
@@ -34,15 +49,30 @@ impl Combine {
             Combine::Moments => {
                 [self, Combine::Moment, Combine::Moment].map(|how| (how, total)).into()
             }
+            Combine::Fold { fold, .. } => {
+                let how = [self].into_iter().chain(std::iter::repeat(Combine::FoldPart));
+                how.zip(fold.parts()).collect()
+            }
             _ => vec![(self, total)],
         }
+    }
+
+    /// What does its work in a table of groups, where a loop cannot copy a string.
+    pub(crate) fn in_table(self, total: DataType) -> Combine {
+        let rule = match self {
+            Combine::Min if total.is_bytes() => Rule::Least,
+            Combine::Max if total.is_bytes() => Rule::Greatest,
+            _ => return self,
+        };
+        Combine::Fold { fold: Fold::Pick { rule, value: None, key: total }, merges: false }
     }
 
     /// The most values that one update takes: its own, and those of the next accumulators.
     pub(crate) fn inputs(self) -> usize {
         match self {
             Combine::Moments => 3,
-            Combine::Moment => 0,
+            Combine::Fold { fold, .. } => fold.parts().len(),
+            Combine::Moment | Combine::FoldPart => 0,
             _ => 1,
         }
     }
@@ -53,16 +83,21 @@ impl Combine {
 pub struct Accumulator {
     /// How it takes in a value.
     pub combine: Combine,
-    /// Its type. Strings are kept beside the records and take no room in them.
+    /// Its type.
     pub data_type: DataType,
     /// Its place in a record, in bytes.
     pub offset: u32,
 }
 
 impl Accumulator {
+    /// Whether a kernel keeps it beside the records. Only then may it be NULL.
+    pub fn is_folded(&self) -> bool {
+        matches!(self.combine, Combine::Fold { .. } | Combine::FoldPart)
+    }
+
     /// The bytes that it takes in a record.
     pub fn size(&self) -> u32 {
-        if self.data_type.is_view() { 0 } else { self.data_type.width().next_multiple_of(8) as u32 }
+        if self.is_folded() { 0 } else { self.data_type.width().next_multiple_of(8) as u32 }
     }
 
     /// Its value before any row.
@@ -72,6 +107,7 @@ impl Accumulator {
             (Combine::Max, Some((least, _))) => Scalar::Int(least),
             (Combine::Min, None) => Scalar::Float(f64::NAN),
             (Combine::Max, None) => Scalar::Float(f64::NEG_INFINITY),
+            (Combine::And, _) => Scalar::Int(-1),
             _ => Scalar::Int(0),
         }
     }
@@ -149,5 +185,22 @@ impl GroupLayout {
         };
         let accumulators = accumulators.map(place).collect();
         GroupLayout { key, accumulators, stride: stride.max(8) }
+    }
+
+    /// The layout of a table that takes in the groups of this one.
+    pub(crate) fn merging(&self) -> GroupLayout {
+        let mut layout = self.clone();
+        for accumulator in &mut layout.accumulators {
+            if let Combine::Fold { merges, .. } = &mut accumulator.combine {
+                *merges = true;
+            }
+        }
+        layout
+    }
+
+    /// Whether one worker must see all rows, in their order.
+    pub fn minds_order(&self) -> bool {
+        let minds = |each: &Accumulator| matches!(each.combine, Combine::Fold { fold, .. } if fold.minds_order());
+        self.accumulators.iter().any(minds)
     }
 }

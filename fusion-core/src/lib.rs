@@ -23,7 +23,7 @@ mod types;
 mod view;
 pub mod window;
 
-pub use aggregate::{AggregateFunction, Measure};
+pub use aggregate::{AggregateFunction, Fold, Measure, Rule};
 pub use condition::{Comparison, Condition};
 pub use error::{Error, Fault, Result};
 pub use expr::{

@@ -101,6 +101,10 @@ impl Opener {
         let compiled = self.context.compiled.clone();
         let pipelines = &compiled.program().pipelines;
         let (pipeline, pool) = (&pipelines[index], self.context.inputs.pool.clone());
+        let workers = match &pipeline.sink {
+            Sink::Aggregate { layout, .. } if layout.minds_order() => 1,
+            _ => workers,
+        };
         let constants = Executor::set_up(&self.context, pipeline)?;
         let table_at = |step| probe_at(pipeline, step).map_or(index, |probe| probe.table);
         let (first, feeds): (_, Vec<Feed>) = match self.paused[index].take() {

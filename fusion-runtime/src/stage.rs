@@ -33,9 +33,9 @@ pub(crate) enum Stage {
         keys: Vec<Slot>,
         output: Slot,
     },
-    KeepString {
+    Fold {
         accumulator: usize,
-        value: Slot,
+        values: Vec<Slot>,
         group: Option<Slot>,
     },
 }
@@ -100,8 +100,8 @@ impl Stage {
                 remaining: None,
             },
             Step::Group { keys, output } => Stage::Group { keys: keys.clone(), output: *output },
-            &Step::KeepString { accumulator, value, group } => {
-                Stage::KeepString { accumulator, value, group }
+            &Step::Fold { accumulator, ref values, group } => {
+                Stage::Fold { accumulator, values: values.clone(), group }
             }
         })
     }
@@ -158,15 +158,9 @@ impl Stage {
                 let groups = table.find(&frame.columns(keys)?, frame.rows(), frame.mask())?;
                 frame.set(*output, groups);
             }
-            (Stage::KeepString { accumulator, value, group }, Some(table)) => {
-                let (values, groups) =
-                    (frame.column(*value)?, group.map(|slot| frame.column(slot)).transpose()?);
-                table.keep_string(
-                    *accumulator,
-                    &values,
-                    groups.as_ref().map(Column::values),
-                    frame.mask(),
-                );
+            (Stage::Fold { accumulator, values, group }, Some(table)) => {
+                let groups = group.map(|slot| frame.column(slot)).transpose()?;
+                table.fold(*accumulator, frame.columns(values)?, groups, frame.mask())?;
             }
             (_, None) => return Err(Error::Internal("a step needs a table of groups".into())),
         }

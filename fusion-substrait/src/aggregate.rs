@@ -5,7 +5,7 @@ use crate::extensions::Library;
 use crate::relation::{Column, Relation};
 use crate::{message::Message, plan::Converter, schema, types};
 use fusion_core::{
-    AggregateFunction, DataType, Expr, Measure, Options, Plan, Result, Scalar, ZeroDivisor,
+    AggregateFunction, DataType, Expr, Fold, Measure, Options, Plan, Result, Scalar, ZeroDivisor,
     invalid, unsupported,
 };
 
@@ -35,6 +35,45 @@ pub fn function_named(name: &str) -> Option<AggregateFunction> {
         "stddev_pop" => AggregateFunction::StddevPop,
         "stddev_samp" => AggregateFunction::StddevSamp,
         _ => return None,
+    })
+}
+
+/// One of Fusion's own functions. Its parameters are its enum arguments, as decimal numbers. Where
+/// a buffer does not tell the type of the values, a merge has one of those as its last argument.
+fn own_function(name: &str, arguments: &mut Arguments, merges: bool) -> Result<AggregateFunction> {
+    use AggregateFunction::*;
+    fn number<T: std::str::FromStr>(word: &str) -> Result<T> {
+        word.parse().map_err(|_| invalid!("{word:?} is not a parameter of an aggregate"))
+    }
+    let (words, values) = (std::mem::take(&mut arguments.words), &mut arguments.values);
+    let mut value_type = || {
+        let value = if merges { values.pop() } else { values.last().cloned() };
+        value.map(|value| value.data_type()).ok_or_else(|| invalid!("{name} needs an argument"))
+    };
+    Ok(match (name, &words[..]) {
+        ("first", []) => First,
+        ("last", []) => Last,
+        ("first_not_null", []) => FirstNotNull,
+        ("last_not_null", []) => LastNotNull,
+        ("min_by", []) => MinBy,
+        ("max_by", []) => MaxBy,
+        ("bit_and", []) => BitAnd,
+        ("bit_or", []) => BitOr,
+        ("bit_xor", []) => BitXor,
+        ("third_moments", []) => State(Fold::ThirdMoments),
+        ("fourth_moments", []) => State(Fold::FourthMoments),
+        ("covariance", []) => State(Fold::Covariance),
+        ("correlation", []) => State(Fold::Correlation),
+        ("frequencies", []) => State(Fold::Frequencies(value_type()?)),
+        ("quantiles", [accuracy]) => State(Fold::Quantiles { accuracy: number(accuracy)? }),
+        ("distinct_sketch", [bits]) => State(Fold::DistinctSketch { precision: number(bits)? }),
+        ("bloom_filter", [version, hashes, seed, words]) => State(Fold::Bloom {
+            version: number(version)?,
+            hashes: number(hashes)?,
+            seed: number(seed)?,
+            words: number(words)?,
+        }),
+        _ => return Err(unsupported!("the aggregate function {name:?}")),
     })
 }
 
@@ -145,19 +184,22 @@ impl Converter<'_> {
     ) -> Result<Column> {
         let (library, name) = self.extensions.function(call)?;
         let standard = library == Library::Standard;
-        let function = function_named(if standard && name == "sum0" { "sum" } else { name })
-            .ok_or_else(|| unsupported!("the aggregate function {name:?}"))?;
+        let known = function_named(if standard && name == "sum0" { "sum" } else { name });
+        if standard && known.is_none() {
+            return Err(unsupported!("the aggregate function {name:?}"));
+        }
         refuse_distinct(call, name)?;
-        let mut arguments = Arguments::default();
-        self.arguments(call, input, &mut arguments)?;
-        let args = arguments.only_values(name)?;
-        let options = self.options(call, args.first().map_or(DataType::Int64, Expr::data_type))?;
-        let parts = Call { function, args, options };
-
         // Producers that give no phase mean the whole aggregate.
         let phase = call.choice("phase", "AGGREGATION_PHASE_", PHASES)?;
         let (merges, partial) =
             (phase.starts_with("INTERMEDIATE"), phase.ends_with("INTERMEDIATE"));
+
+        let mut arguments = Arguments::default();
+        self.arguments(call, input, &mut arguments)?;
+        let function = known.map_or_else(|| own_function(name, &mut arguments, merges), Ok)?;
+        let args = arguments.only_values(name)?;
+        let options = self.options(call, args.first().map_or(DataType::Int64, Expr::data_type))?;
+        let parts = Call { function, args, options };
         // The standard's sums have no other buffer than a sum.
         let plain_sum = standard && function == AggregateFunction::Sum;
         if partial && !plain_sum {

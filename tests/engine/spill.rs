@@ -48,6 +48,33 @@ fn groups_merge_from_their_partitions() {
     for (limit, threads) in [(0, 1), (2 << 20, 3)] {
         assert!(sorted(spilling(&plan, &inputs, limit, threads)) == expected);
     }
+    assert!(sorted(run(plan, inputs, 3).unwrap()) == expected);
+}
+
+#[test]
+fn picks_see_their_rows_in_order_on_any_threads_and_under_spill() {
+    use AggregateFunction::*;
+    let facts = rows(&mut Rng::with_seed(6), 60_000, 9000, 1, true);
+    let mut groups = BTreeMap::<_, Vec<Row>>::new();
+    facts.iter().for_each(|row| groups.entry(row[0]).or_default().push(*row));
+    let expect = |(key, rows): (_, Vec<Row>)| {
+        let best = rows.iter().filter(|row| row[1].is_some()).max_by_key(|row| row[1]);
+        let bits = rows.iter().filter_map(|row| row[2]).reduce(|a, b| a ^ b);
+        vec![
+            key,
+            rows[0][2],
+            rows.iter().rev().find_map(|row| row[2]),
+            best.and_then(|row| row[2]),
+            bits,
+        ]
+    };
+    let expected: Rows = groups.into_iter().map(expect).collect();
+    let by = Measure::new("m", MaxBy, vec![long(2), long(1)], Options::ANSI).unwrap();
+    let measures = vec![measure(First, 2), measure(LastNotNull, 2), by, measure(BitXor, 2)];
+    let plan = scan("t").aggregate(named([long(0)]), measures).unwrap();
+    let inputs = Inputs::new().table("t", table(&facts));
+    assert!(sorted(run(plan.clone(), inputs.clone(), 3).unwrap()) == expected);
+    assert!(sorted(spilling(&plan, &inputs, 0, 3)) == expected);
 }
 
 #[test]

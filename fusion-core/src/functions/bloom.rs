@@ -18,7 +18,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[Definition {
 fn prepare(_: &Call, constants: &[Option<Scalar>]) -> Result<Kernel> {
     Ok(match &constants[0] {
         Some(Scalar::Bytes(bytes)) => {
-            let filter = Filter::read(bytes).ok_or_else(|| {
+            let filter = BloomFilter::read(bytes).ok_or_else(|| {
                 invalid!("the {} bytes given to might_contain are not a Bloom filter", bytes.len())
             })?;
             Box::new(move |batch| {
@@ -32,7 +32,8 @@ fn prepare(_: &Call, constants: &[Option<Scalar>]) -> Result<Kernel> {
     })
 }
 
-struct Filter {
+/// A Bloom filter of `i64`, with the bits and the bytes of Spark's.
+pub struct BloomFilter {
     /// Version 1 combines its hashes in 32 bits, and version 2 in 64.
     is_wide: bool,
     hashes: i64,
@@ -40,28 +41,65 @@ struct Filter {
     words: Vec<u64>,
 }
 
-impl Filter {
-    fn read(mut bytes: &[u8]) -> Option<Filter> {
+impl BloomFilter {
+    /// A filter of at least one word that holds nothing.
+    pub fn empty(is_wide: bool, hashes: u16, seed: i32, words: usize) -> BloomFilter {
+        let seed = if is_wide { seed as u32 } else { 0 };
+        BloomFilter { is_wide, hashes: hashes.into(), seed, words: vec![0; words.max(1)] }
+    }
+
+    /// Reads one, unless the bytes are not a whole filter.
+    pub fn read(mut bytes: &[u8]) -> Option<BloomFilter> {
         let mut int = || Some(i32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?));
         let is_wide = int().filter(|version| matches!(version, 1 | 2))? == 2;
         let hashes = int().filter(|hashes| *hashes <= MOST_HASHES)?.into();
         let seed = if is_wide { int()? as u32 } else { 0 };
         let length = int().filter(|length| *length > 0)? as usize;
         let words = bytes.as_chunks().0.get(..length)?.iter().map(|word| u64::from_be_bytes(*word));
-        Some(Filter { is_wide, hashes, seed, words: words.collect() })
+        Some(BloomFilter { is_wide, hashes, seed, words: words.collect() })
+    }
+
+    /// Appends the bytes that [`BloomFilter::read`] takes.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let start = [1 + u32::from(self.is_wide), self.hashes as u32];
+        let header = start.into_iter().chain(self.is_wide.then_some(self.seed));
+        out.extend(header.chain([self.words.len() as u32]).flat_map(u32::to_be_bytes));
+        out.extend(self.words.iter().flat_map(|word| word.to_be_bytes()));
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.words[..])
+    }
+
+    /// Adds a value.
+    #[inline]
+    pub fn insert(&mut self, value: i64) {
+        self.bits(value).for_each(|bit| self.words[bit / 64] |= 1 << (bit % 64));
+    }
+
+    /// Adds the values of another, unless that has other parameters.
+    pub fn merge(&mut self, other: &BloomFilter) -> Option<()> {
+        let shape = |own: &BloomFilter| (own.is_wide, own.hashes, own.seed, own.words.len());
+        (shape(self) == shape(other))
+            .then(|| self.words.iter_mut().zip(&other.words).for_each(|(own, more)| *own |= more))
     }
 
     #[inline]
     fn might_contain(&self, value: i64) -> bool {
-        let first = self.seed.long(value);
+        self.bits(value).all(|bit| self.words[bit / 64] >> (bit % 64) & 1 != 0)
+    }
+
+    #[inline]
+    fn bits(&self, value: i64) -> impl Iterator<Item = usize> + use<> {
+        let (first, is_wide, size) = (self.seed.long(value), self.is_wide, self.words.len() * 64);
         let (start, step) = (i64::from(first as i32), i64::from(first.long(value) as i32));
-        (1..self.hashes + 1).all(|round| {
-            let hash = match self.is_wide {
+        (1..self.hashes + 1).map(move |round| {
+            let hash = match is_wide {
                 true => start * i64::from(i32::MAX) + round * step,
                 false => i64::from((start + round * step) as i32),
             };
-            let bit = (hash ^ (hash >> 63)) as u64 % (self.words.len() as u64 * 64);
-            self.words[bit as usize / 64] >> (bit % 64) & 1 != 0
+            (hash ^ (hash >> 63)) as usize % size
         })
     }
 }
@@ -69,10 +107,10 @@ impl Filter {
 #[test]
 fn only_a_whole_filter_is_read() {
     let filter = [2, 3, 42, 1, -1, -1].map(i32::to_be_bytes).concat();
-    assert!(Filter::read(&filter).is_some_and(|full| full.might_contain(i64::MIN)));
-    assert!((0..filter.len()).all(|length| Filter::read(&filter[..length]).is_none()));
+    assert!(BloomFilter::read(&filter).is_some_and(|full| full.might_contain(i64::MIN)));
+    assert!((0..filter.len()).all(|length| BloomFilter::read(&filter[..length]).is_none()));
     for header in [[3, 3, 1], [1, i32::MAX, 1], [1, 3, 0], [1, 3, -1]] {
         let damaged = [&header.map(i32::to_be_bytes).concat()[..], &[0; 16]].concat();
-        assert!(Filter::read(&damaged).is_none(), "{header:?}");
+        assert!(BloomFilter::read(&damaged).is_none(), "{header:?}");
     }
 }

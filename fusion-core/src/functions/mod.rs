@@ -23,10 +23,12 @@ mod math;
 mod membership;
 mod nested;
 mod numbers;
+pub mod percentile;
 mod strings;
 mod text;
 mod time;
 
+pub use bloom::BloomFilter;
 pub use coerce::{coerce, common_type};
 pub use kernel::{Argument, Declined, Kernel, KernelBatch, RowError};
 
@@ -45,6 +47,7 @@ const FAMILIES: &[&[Definition]] = &[
     logic::FUNCTIONS,
     membership::FUNCTIONS,
     bloom::FUNCTIONS,
+    percentile::FUNCTIONS,
     cast::FUNCTIONS,
     strings::FUNCTIONS,
     like::FUNCTIONS,

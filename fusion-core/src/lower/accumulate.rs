@@ -32,6 +32,17 @@ impl Lowering {
             return self.moments(cell, values, counts);
         }
         let ty = self.ir.type_of(x.value);
+        let bitwise = match accumulator.combine {
+            Combine::And => Some((Binary::And, -1)),
+            Combine::Or => Some((Binary::Or, 0)),
+            Combine::Xor => Some((Binary::Xor, 0)),
+            _ => None,
+        };
+        if let Some((op, neutral)) = bitwise {
+            let neutral = self.ir.int(neutral, ty);
+            let bits = self.ir.select(counts, x.value, neutral);
+            return self.update(cell, op, bits, ty);
+        }
         let zero = if ty.is_float() { self.ir.float(0.0, ty) } else { self.ir.int(0, ty) };
         let addend = self.ir.select(counts, x.value, zero);
         if addend == zero {

@@ -63,8 +63,8 @@ impl Program {
             Step::Unnest { arrays, outputs, .. } => writeln!(f, "{outputs:?} = unnest {arrays:?}"),
             Step::Filter(slot) => writeln!(f, "filter [{slot}]"),
             Step::Group { keys, output } => writeln!(f, "[{output}] = group by {keys:?}"),
-            Step::KeepString { accumulator, value, .. } => {
-                writeln!(f, "keep [{value}] in accumulator {accumulator}")
+            Step::Fold { accumulator, values, .. } => {
+                writeln!(f, "fold {values:?} into accumulator {accumulator}")
             }
             Step::Loop { index, inputs, outputs } => {
                 writeln!(f, "{outputs:?} = loop {inputs:?}")?;

@@ -224,12 +224,12 @@ pub enum Step {
         /// The number of the group's record, as `i32`.
         output: Slot,
     },
-    /// Updates an accumulator of strings, which a loop cannot copy.
-    KeepString {
+    /// Updates a [`Fold`](crate::Fold).
+    Fold {
         /// Its position in the sink's layout.
         accumulator: usize,
-        /// The strings.
-        value: Slot,
+        /// What it takes in.
+        values: Vec<Slot>,
         /// The groups, if there are any.
         group: Option<Slot>,
     },
@@ -254,9 +254,7 @@ impl Step {
             Step::Sift { keys, .. } => (keys.clone(), vec![]),
             Step::Expand { projections, outputs } => (projections.concat(), outputs.clone()),
             Step::Group { keys, output } => (keys.clone(), vec![*output]),
-            Step::KeepString { value, group, .. } => {
-                ([&[*value], group.as_slice()].concat(), vec![])
-            }
+            Step::Fold { values, group, .. } => ([values, group.as_slice()].concat(), vec![]),
         }
     }
 }

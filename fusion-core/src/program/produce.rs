@@ -48,7 +48,7 @@ impl Open {
     fn groups(origin: Origin, layout: &GroupLayout) -> Open {
         let keys = layout.key.parts.iter().map(|part| (part.data_type, part.null.is_some()));
         let accumulators =
-            layout.accumulators.iter().map(|each| (each.data_type, each.data_type.is_view()));
+            layout.accumulators.iter().map(|each| (each.data_type, each.is_folded()));
         Open::new(origin, keys.chain(accumulators))
     }
 
@@ -206,6 +206,7 @@ impl Program {
         let keys = open.add_keys(keys)?;
         let (mut wanted, mut positions) = (Vec::new(), HashMap::default());
         let mut accumulate = |combine: Combine, inputs: &[Expr], total| {
+            let combine = combine.in_table(total);
             let add = |input: &Expr| open.graph.add(&passes::fold(input)?, &open.columns);
             let inputs = inputs.iter().map(add).collect::<Result<Vec<_>>>()?;
             if combine == Combine::Add && open.graph.as_literal(inputs[0]) == Some(&Scalar::Int(0))
@@ -239,12 +240,11 @@ impl Program {
 
         let (own, key_count) = (self.pipelines.len(), key_types.len());
         let merge = (!may_repeat).then(|| {
+            let layout = layout.merging();
             let mut merge = Open::groups(Origin::Groups(own), &layout);
             let states = merge.columns.split_off(key_count);
             merge.accumulate(merge.columns.clone(), &layout, states.into_iter().map(Some));
-            Box::new(
-                self.close(merge, &[], |_| Sink::Aggregate { layout: layout.clone(), merge: None }),
-            )
+            Box::new(self.close(merge, &[], |_| Sink::Aggregate { layout, merge: None }))
         });
         let mut next = Open::groups(
             if may_repeat { Origin::EarlyGroups(own) } else { Origin::Groups(own) },

@@ -163,12 +163,11 @@ impl<'a> Scheduler<'a> {
                 Step::Group { keys: self.materialize(keys), output: self.new_slot(output) }
             }
             Action::Accumulate { index, accumulator, ref values, group, .. }
-                if accumulator.data_type.is_view() =>
+                if accumulator.is_folded() =>
             {
-                let value = self.materialize(values)[0];
-                Step::KeepString {
+                Step::Fold {
                     accumulator: index,
-                    value,
+                    values: self.materialize(values),
                     group: group.map(|group| self.slot(group)),
                 }
             }

@@ -215,6 +215,7 @@ impl Builder<'_> {
     }
 
     fn aggregate(&mut self, measure: &Measure, start: &Bound, end: &Bound) -> Result<Expr> {
+        use Combine::{Add, AddChecked, AddTracked, Max, Min};
         let refusal = || unsupported!("{measure} over a window");
         if measure.is_partial() || measure.merges() {
             return Err(refusal());
@@ -222,11 +223,11 @@ impl Builder<'_> {
         let frame = [self.edge(start, measure.options())?, self.edge(end, measure.options())?];
         let mut results =
             measure.expand(&mut |combine, inputs, total| match (combine, inputs) {
-                (Combine::Moments, _) | (_, [] | [_, _, ..]) => Err(refusal()),
-                (_, [input]) => {
+                (Add | AddChecked | AddTracked | Min | Max, [input]) => {
                     let operand = self.operand(&input.clone().cast(total, Options::ANSI)?)?;
                     Ok(self.column(WindowColumn::Accumulator { combine, operand, frame }, total))
                 }
+                _ => Err(refusal()),
             })?;
         Ok(results.remove(0))
     }

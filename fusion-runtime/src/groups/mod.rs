@@ -5,6 +5,7 @@
 
 mod dense;
 mod early;
+mod folds;
 mod merge;
 mod pages;
 mod source;
@@ -18,7 +19,8 @@ pub(crate) use spilling::Grouper;
 use crate::keys::{self, Keys, for_key_shape};
 use crate::{Column, Reservation, Selection, kernels, runs};
 use dense::DenseCache;
-use fusion_core::layout::{Combine, GroupLayout};
+use folds::Folded;
+use fusion_core::layout::GroupLayout;
 use fusion_core::{DataType, Heap, Result, unsupported};
 use pages::Pages;
 
@@ -44,9 +46,7 @@ pub(crate) struct GroupTable {
     /// The accumulators of a new record.
     initial: Vec<u64>,
     heap: Heap,
-    /// For each accumulator of strings, its value in each record.
-    strings: Vec<Vec<Option<Vec<u8>>>>,
-    string_bytes: usize,
+    folds: Vec<Folded>,
     /// One for each projection of an expand, since their keys take turns.
     dense: Vec<DenseCache>,
     /// Which of those the batch comes from.
@@ -81,8 +81,7 @@ impl GroupTable {
             records,
             initial: record[layout.key.words..].to_vec(),
             heap: Heap::default(),
-            strings: vec![Vec::new(); layout.accumulators.len()],
-            string_bytes: 0,
+            folds: Folded::all(layout),
             dense: Vec::new(),
             projection: 0,
             resting: 0,
@@ -103,12 +102,8 @@ impl GroupTable {
 
     /// The memory that its groups take.
     pub fn bytes(&self) -> usize {
-        let strings: usize = self.strings.iter().map(|kept| size_of_val(&kept[..])).sum();
-        let fixed = self.records.bytes() + self.buckets.bytes() + strings;
-        fixed
-            + self.dense.iter().map(DenseCache::bytes).sum::<usize>()
-            + self.heap.size()
-            + self.string_bytes
+        let fixed = self.records.bytes() + self.buckets.bytes() + self.heap.size();
+        fixed + self.dense.iter().map(DenseCache::bytes).sum::<usize>() + self.folded_bytes()
     }
 
     /// The same at the moment when its buckets double.
@@ -280,34 +275,5 @@ impl GroupTable {
             }
         }
         Ok(())
-    }
-
-    /// Updates an accumulator of strings. Without `groups`, every row is in the only group.
-    pub fn keep_string(
-        &mut self,
-        accumulator: usize,
-        values: &Column,
-        groups: Option<&[u32]>,
-        mask: Option<&[u8]>,
-    ) {
-        let (values, records) = (values.flatten(), self.len() + 1);
-        let wants_least = self.layout.accumulators[accumulator].combine == Combine::Min;
-        let kept = &mut self.strings[accumulator];
-        kept.resize(records, None);
-        let counts =
-            |&row: &usize| [mask, values.validity()].iter().flatten().all(|bytes| bytes[row] != 0);
-        for row in (0..values.len()).filter(counts) {
-            let (value, best) =
-                (values.bytes(row), &mut kept[groups.map_or(1, |groups| groups[row] as usize)]);
-            if best
-                .as_deref()
-                .is_none_or(|best| if wants_least { value < best } else { value > best })
-            {
-                let best = best.get_or_insert_default();
-                self.string_bytes -= best.capacity();
-                value.clone_into(best);
-                self.string_bytes += best.capacity();
-            }
-        }
     }
 }

@@ -3,7 +3,7 @@
 use super::GroupTable;
 use crate::{BATCH_ROWS, Column, Owner, Position, Selection, Source, for_width, kernels};
 use arrow_buffer::Buffer;
-use fusion_core::{Result, View};
+use fusion_core::Result;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -80,16 +80,15 @@ impl Source for GroupSource {
             self.waiting =
                 self.tables.last().map(|next| next.records_of(self.share)).unwrap_or_default();
         }
-        if self.tables.is_empty() {
-            return Ok(None);
-        }
+        let Some(table) = self.tables.last() else { return Ok(None) };
         let Records { listed, unread } = &mut self.waiting;
-        let taken = unread.start..unread.end.min(unread.start + BATCH_ROWS);
-        unread.start = taken.end;
+        let next = unread.start..unread.end.min(unread.start + BATCH_ROWS);
         self.batch = match listed {
-            Some(listed) => listed[taken].to_vec(),
-            None => (taken.start as u32..taken.end as u32).collect(),
+            Some(listed) => listed[next].to_vec(),
+            None => (next.start as u32..next.end as u32).collect(),
         };
+        self.batch.truncate(table.fitting_a_batch(&self.batch));
+        unread.start += self.batch.len();
         Ok(Some(Position { rows: self.batch.len(), morsel: 0 }))
     }
 
@@ -102,19 +101,8 @@ impl Source for GroupSource {
             Some(part) => (part.data_type, part.offset, part.null),
             None => {
                 let accumulator = table.layout.accumulators[index - parts.len()];
-                if accumulator.data_type.is_view() {
-                    let kept = &table.strings[index - parts.len()];
-                    let values = records
-                        .iter()
-                        .map(|&record| kept.get(record as usize).and_then(Option::as_deref));
-                    let (views, validity) = values
-                        .map(|value| {
-                            (value.map_or(View::EMPTY, View::new), u8::from(value.is_some()))
-                        })
-                        .unzip();
-                    // SAFETY: the table owns the strings, and no longer changes.
-                    return Ok(unsafe { Column::from_views(accumulator.data_type, views, owner) }
-                        .with_validity(Some(validity)));
+                if accumulator.is_folded() {
+                    return table.folded_column(index - parts.len(), records);
                 }
                 (accumulator.data_type, accumulator.offset as usize, None)
             }

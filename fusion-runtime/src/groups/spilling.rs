@@ -34,6 +34,7 @@ impl Grouper {
 
     /// Takes out the table, and starts an empty one.
     pub fn take(&mut self) -> Arc<GroupTable> {
+        self.table.complete_folds();
         let GroupTable { gave_up, shared_bits, ref layout, .. } = self.table;
         let next = GroupTable { gave_up, shared_bits, ..GroupTable::new(layout) };
         let (table, mut held) =

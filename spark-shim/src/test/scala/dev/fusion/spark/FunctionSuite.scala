@@ -139,7 +139,7 @@ class FunctionSuite extends SparkSuite {
       agreeNatively(s"SELECT $measures FROM samples WHERE id % 9 = 9", "Aggregate")
     }
     withSettings("spark.sql.legacy.statisticalAggregate" -> true) {
-      fallsBack("SELECT id, stddev(far) FROM samples GROUP BY id", "stddev")
+      agreeNatively("SELECT id, stddev(far) FROM samples GROUP BY id", "Aggregate")
     }
   }
 }

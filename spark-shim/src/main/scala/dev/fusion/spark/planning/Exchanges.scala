@@ -2,12 +2,13 @@ package dev.fusion.spark.planning
 
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.execution._
-import dev.fusion.spark.substrait.Types
+import dev.fusion.spark.substrait.{Aggregates, Types}
 import org.apache.spark.sql.catalyst.expressions.{Alias, Ascending, Attribute, SortOrder}
 import org.apache.spark.sql.catalyst.plans.physical._
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, ShuffleQueryStageExec}
+import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.fusion.{BlockShuffle, Shim}
 import org.apache.spark.sql.types.{DoubleType, FloatType}
@@ -62,8 +63,14 @@ object Exchanges {
   private def inFewerTasks(native: SparkPlan): SparkPlan = native match {
     case scan: FusionScanExec => scan.copy(packsFiles = true)
     case stage: FusionStageExec if !stage.operators.expressions.forall(_.deterministic) => native
+    case stage: FusionStageExec if stage.operators.exists(mindsOrder) => stage
     case _: FusionStageExec | _: FusionUnionExec => native.mapChildren(inFewerTasks)
     case _ => native
+  }
+
+  private def mindsOrder(operator: SparkPlan): Boolean = operator match {
+    case aggregate: BaseAggregateExec => Aggregates.mindsOrder(aggregate)
+    case _ => false
   }
 
   /** A retried task must deal out its rows as before, but a shuffle gives them in any order. */

@@ -1,15 +1,15 @@
 package dev.fusion.spark.planning
 
+import dev.fusion.spark.substrait.Aggregates
 import org.apache.spark.SparkException
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, SortOrder}
-import org.apache.spark.sql.catalyst.expressions.aggregate._
 import org.apache.spark.sql.catalyst.optimizer.{BuildLeft, BuildRight, BuildSide}
 import org.apache.spark.sql.catalyst.plans.JoinType
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning
 import org.apache.spark.sql.execution._
-import org.apache.spark.sql.execution.aggregate.HashAggregateExec
+import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.exchange.Exchange
 import org.apache.spark.sql.execution.joins._
 
@@ -54,8 +54,11 @@ private[planning] object UnsortedJoins {
 
   private def introduce(plan: SparkPlan, orderMatters: Boolean): SparkPlan = {
     def below(node: SparkPlan) = node.withNewChildren(
-      node.children.zip(node.requiredChildOrdering).map { case (child, required) =>
-        introduce(child, required.nonEmpty || minds(node, orderMatters))
+      node.children.zip(node.requiredChildOrdering).map {
+        // The sort that brings groups together leaves each group's rows in the order they had.
+        case (sort: SortExec, _) if node.isInstanceOf[BaseAggregateExec] && minds(node, false) =>
+          sort.mapChildren(introduce(_, orderMatters = true))
+        case (child, required) => introduce(child, required.nonEmpty || minds(node, orderMatters))
       })
     plan match {
       case join: SortMergeJoinExec =>
@@ -71,15 +74,10 @@ private[planning] object UnsortedJoins {
    */
   private def minds(operator: SparkPlan, above: Boolean): Boolean = operator match {
     case _: Exchange | _: SortExec | _: TakeOrderedAndProjectExec | _: UnsortedJoinExec => false
-    case aggregate: HashAggregateExec => !aggregate.aggregateExpressions.forall(ignoresOrder)
+    case aggregate: BaseAggregateExec => Aggregates.mindsOrder(aggregate)
     case _: ProjectExec | _: FilterExec | _: ExpandExec | _: UnionExec | _: BaseJoinExec =>
       above || !operator.expressions.forall(_.deterministic)
     case _ => true
-  }
-
-  private def ignoresOrder(measure: AggregateExpression) = measure.aggregateFunction match {
-    case _: Count | _: Sum | _: Average | _: Min | _: Max | _: CentralMomentAgg => true
-    case _ => false
   }
 
   private def unsorted(join: SortMergeJoinExec): UnsortedJoinExec = {

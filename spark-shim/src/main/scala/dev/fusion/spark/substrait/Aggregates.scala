@@ -2,19 +2,19 @@ package dev.fusion.spark.substrait
 
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.substrait.Message._
-import org.apache.spark.sql.catalyst.expressions.EvalMode
+import org.apache.spark.sql.catalyst.expressions.{EvalMode, Expression}
 import org.apache.spark.sql.catalyst.expressions.aggregate._
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.fusion.Shim
 
 /** Spark's aggregate operators in Substrait. Buffers are Spark's, so either half may be too. */
-private[substrait] object Aggregates {
+private[spark] object Aggregates {
 
   /** `AggregationPhase`. */
-  private val phases: Map[AggregateMode, Long] =
-    Map(Partial -> 1L, PartialMerge -> 2L, Complete -> 3L, Final -> 4L)
+  private def phase(merges: Boolean, givesBuffer: Boolean): Long =
+    (if (givesBuffer) 1L else 3L) + (if (merges) 1L else 0L)
 
-  private def merges(e: AggregateExpression) = e.mode == PartialMerge || e.mode == Final
+private def merges(e: AggregateExpression) = e.mode == PartialMerge || e.mode == Final
 
   private def yieldsBuffer(e: AggregateExpression) = e.mode == Partial || e.mode == PartialMerge
 
@@ -33,25 +33,52 @@ private[substrait] object Aggregates {
     })
 
     val keys = op.groupingExpressions
+    val all = measures.map(e => e -> Measures.of(e.aggregateFunction))
+    val written = for ((e, own) <- all; part <- own.parts) yield measure(e, own, part, scope, writer)
     val aggregate = child(
       4,
       child(2, input),
       child(3, ints(2, keys.indices)),
-      children(4, measures.map(measure(_, scope, writer))),
+      children(4, written),
       children(5, keys.map(writer.expression(_, scope))),
       if (isMergedLater(op)) Operators.optimization("KeysAreMergedLater") else Message()
     )
 
-    val results =
-      if (measures.exists(yieldsBuffer)) keys.indices.map(Scope.reference(_)) ++ flatBuffers(op)
-      else {
-        val finished = Scope.of(keys.map(_.toAttribute) ++ op.aggregateAttributes)
-        op.resultExpressions.map(writer.expression(_, finished))
+    // In Substrait a measure's buffer is one struct, and in Spark a column for each field.
+    val starts = all.scanLeft(keys.length)(_ + _._2.parts.length)
+    val states = all.lazyZip(starts).map { case ((_, own), start) =>
+      for ((part, i) <- own.parts.zipWithIndex; field <- part.buffer.indices)
+        yield Scope.reference(start + i, field)
+    }
+    def keysAnd(columns: Seq[Message]) =
+      Operators.project(aggregate, starts.last, keys.indices.map(Scope.reference(_)) ++ columns)
+
+    if (measures.exists(yieldsBuffer)) keysAnd(states.flatten)
+    else {
+      val values = all.lazyZip(starts).lazyZip(states).map { case ((e, own), start, state) =>
+        val buffer = new Scope(e.aggregateFunction.aggBufferAttributes.zip(state))
+        own.result.fold(Scope.reference(start))(writer.expression(_, buffer))
       }
-    Operators.project(aggregate, keys.length + measures.length, results)
+      val finished = Scope.of(keys.map(_.toAttribute) ++ op.aggregateAttributes)
+      val results = op.resultExpressions.map(writer.expression(_, finished))
+      val rows = if (all.exists(_._2.result.nonEmpty)) keysAnd(values) else aggregate
+      Operators.project(rows, keys.length + measures.length, results)
+    }
   }
 
-  /** The engine's name for a function, and what it does on overflow. */
+  /** Whether the order of an aggregate's rows can show in its result, by more than rounding. */
+  def mindsOrder(op: BaseAggregateExec): Boolean =
+    op.aggregateExpressions.exists(e => mindsOrder(e.aggregateFunction))
+
+  def mindsOrder(function: AggregateFunction): Boolean = function match {
+    case _: Count | _: Sum | _: Average | _: Min | _: Max | _: BitAggregate => false
+    case _: CentralMomentAgg | _: Covariance | _: PearsonCorrelation => false
+    case _: RegrSlope | _: RegrIntercept | _: PercentileBase => false
+    case _: HyperLogLogPlusPlus | _: BloomFilterAggregate => false
+    case _ => true
+  }
+
+/** The name of a function whose result the engine knows, and what it does on overflow. */
   def named(function: AggregateFunction): (String, EvalMode.Value) = function match {
     case _: Count => ("count", EvalMode.LEGACY)
     case _: Min => ("min", EvalMode.LEGACY)
@@ -68,30 +95,30 @@ private[substrait] object Aggregates {
     case _ => throw Refusal(s"the aggregate function ${function.prettyName}")
   }
 
-  /** In Substrait a measure's buffer is one struct, and in Spark a column for each field. */
-  private def flatBuffers(op: BaseAggregateExec): Seq[Message] = for {
-    (e, i) <- op.aggregateExpressions.zipWithIndex
-    field <- e.aggregateFunction.aggBufferAttributes.indices
-  } yield Scope.reference(op.groupingExpressions.length + i, field)
-
   /**
    * An `AggregateRel.Measure`. DISTINCT needs nothing here: Spark has planned an aggregate below
    * that removes the repeats.
    */
-  private def measure(e: AggregateExpression, scope: Scope, writer: PlanWriter): Message = {
+  private def measure(
+      e: AggregateExpression,
+      whole: Measures,
+      part: Measure,
+      scope: Scope,
+      writer: PlanWriter): Message = {
     val function = e.aggregateFunction
-    val (name, mode) = named(function)
-    val arguments = if (merges(e)) function.inputAggBufferAttributes else function.children
-    val result =
-      if (!yieldsBuffer(e)) Types.of(function.dataType)
-      else child(25, Types.struct(function.aggBufferAttributes.map(b => Types.of(b.dataType))))
+    val arguments: Seq[Expression] =
+      if (merges(e)) part.buffer.map(function.inputAggBufferAttributes) ++ part.witness
+      else part.arguments
+    val givesBuffer = yieldsBuffer(e) || whole.result.nonEmpty
+    val fields = part.buffer.map(at => Types.of(function.aggBufferAttributes(at).dataType))
     val call = child(
       1,
-      int(1, writer.anchor(name)),
-      int(4, phases(e.mode)),
-      child(5, result),
+      int(1, writer.anchor(part.name)),
+      int(4, phase(merges(e), givesBuffer)),
+      child(5, if (givesBuffer) child(25, Types.struct(fields)) else Types.of(function.dataType)),
+      children(7, part.parameters.map(number => text(1, number.toString))),
       PlanWriter.arguments(7, arguments.map(writer.expression(_, scope))),
-      PlanWriter.options(8, OnError.of(mode))
+      PlanWriter.options(8, part.mode)
     )
     val filter = e.filter.filterNot(_ => merges(e)).map(writer.expression(_, scope))
     Message(call, children(2, filter.toSeq))

@@ -5,7 +5,7 @@ import dev.fusion.spark.execution.{SingleTaskExec, StageInput}
 import dev.fusion.spark.substrait.Message._
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.execution._
-import org.apache.spark.sql.execution.aggregate.{HashAggregateExec, SortAggregateExec}
+import org.apache.spark.sql.execution.aggregate._
 import org.apache.spark.sql.execution.window.{WindowExec, WindowGroupLimitExec}
 import org.apache.spark.sql.execution.joins.BaseJoinExec
 
@@ -43,6 +43,7 @@ object Operators {
       case op: ExpandExec => Joins.expand(op, inputs.head, writer)
       case op: GenerateExec => Generators.relation(op, inputs.head, writer)
       case op: HashAggregateExec => Aggregates.relation(op, inputs.head, writer)
+      case op: ObjectHashAggregateExec => Aggregates.relation(op, inputs.head, writer)
       case op: SortAggregateExec => Aggregates.relation(op, inputs.head, writer)
       case _: SingleTaskExec => inputs.head
       case op: SortExec => Orderings.sort(op, inputs.head, writer)

@@ -1,0 +1,92 @@
+//! Folds whose state is an object of any size, and whose one column holds that in Spark's bytes.
+
+use super::{Keeper, Rows};
+use crate::{Column, Owner};
+use fusion_core::{DataType, Result, View, invalid, unsupported};
+use std::sync::Arc;
+
+/// What an allocator adds to a block.
+const BLOCK_OVERHEAD: usize = 16;
+
+/// A kind of object, with its parameters.
+pub(super) trait Kind: Send + Sync {
+    type Object: Default + Send + Sync;
+
+    /// What adds a row of `values` to an object.
+    fn adder(&self, values: &Column) -> impl FnMut(&mut Self::Object, usize);
+
+    /// Adds what another object wrote, unless that is not well-formed.
+    fn merge(&self, object: &mut Self::Object, bytes: &[u8]) -> Option<()>;
+
+    fn write(&self, object: &Self::Object, out: &mut Vec<u8>);
+
+    /// The memory that an object has allocated.
+    fn bytes(object: &Self::Object) -> usize;
+}
+
+/// The memory that a vector has allocated.
+pub(super) fn allocated<T>(all: &Vec<T>) -> usize {
+    all.capacity() * size_of::<T>() + if all.capacity() > 0 { BLOCK_OVERHEAD } else { 0 }
+}
+
+pub(super) struct Objects<K: Kind> {
+    kind: K,
+    objects: Vec<K::Object>,
+    /// What they have allocated.
+    bytes: usize,
+}
+
+impl<K: Kind> Objects<K> {
+    pub fn new(kind: K) -> Self {
+        Objects { kind, objects: Vec::new(), bytes: 0 }
+    }
+}
+
+impl<K: Kind> Keeper for Objects<K> {
+    fn grow_to(&mut self, records: usize) {
+        self.objects.resize_with(records.max(self.objects.len()), Default::default);
+    }
+
+    fn update(&mut self, &Rows { groups, inputs }: &Rows<'_>) {
+        let (mut add, mut bytes) = (self.kind.adder(&inputs[0]), self.bytes);
+        for (row, &group) in groups.iter().enumerate() {
+            let object = &mut self.objects[group as usize];
+            bytes -= K::bytes(object);
+            add(object, row);
+            bytes += K::bytes(object);
+        }
+        self.bytes = bytes;
+    }
+
+    fn merge(&mut self, &Rows { groups, inputs }: &Rows<'_>) -> Result<()> {
+        groups.iter().enumerate().try_for_each(|(row, &group)| {
+            let (object, bytes) = (&mut self.objects[group as usize], inputs[0].bytes(row));
+            self.bytes -= K::bytes(object);
+            let merged = self.kind.merge(object, bytes);
+            self.bytes += K::bytes(object);
+            merged.ok_or_else(|| invalid!("{} bytes are not the aggregate's buffer", bytes.len()))
+        })
+    }
+
+    fn column(&self, _: usize, records: &[u32], _: Owner) -> Result<Column> {
+        let (mut all, mut ends) = (Vec::new(), vec![0]);
+        for &record in records {
+            self.kind.write(&self.objects[record as usize], &mut all);
+            ends.push(all.len());
+        }
+        if ends.windows(2).any(|own| own[1] - own[0] > i32::MAX as usize) {
+            return Err(unsupported!("an aggregate's buffer of 2 GiB or more"));
+        }
+        let views = ends.windows(2).map(|own| View::new(&all[own[0]..own[1]])).collect();
+        // SAFETY: the views point into `all`, which becomes the owner.
+        Ok(unsafe { Column::from_views(DataType::Binary, views, Some(Arc::new(all))) })
+    }
+
+    fn bytes(&self) -> usize {
+        allocated(&self.objects) + self.bytes
+    }
+
+    fn weight(&self, record: u32) -> usize {
+        K::bytes(&self.objects[record as usize])
+    }
+}
