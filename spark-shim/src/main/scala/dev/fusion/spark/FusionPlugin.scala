@@ -4,6 +4,7 @@ import java.util.{Map => JavaMap}
 
 import dev.fusion.api.{Execution, FusionException}
 import dev.fusion.spark.planning._
+import dev.fusion.spark.verify.Verification
 import org.apache.spark.SparkContext
 import org.apache.spark.api.plugin.{DriverPlugin, ExecutorPlugin, PluginContext, SparkPlugin}
 import org.apache.spark.sql.SparkSessionExtensions
@@ -47,6 +48,7 @@ class FusionPlugin extends SparkPlugin {
 /** Adds the planner's rules to a session. [[FusionPlugin]] registers it. */
 class FusionExtensions extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
+    extensions.injectPlannerStrategy(_ => Verification)
     extensions.injectQueryStagePrepRule { _ =>
       new Rule[SparkPlan] {
         override def apply(plan: SparkPlan): SparkPlan =

@@ -23,6 +23,9 @@ object Settings {
   /** Whether queries use Fusion. */
   val Enabled: Setting[Boolean] = switch("spark.fusion.enabled", default = true)
 
+  /** Whether each query also runs without Fusion, and fails if the answers differ. */
+  val Verify: Setting[Boolean] = switch("spark.fusion.verify", default = false)
+
   /** Whether to fuse operators even where copying their input in costs more than it gains. */
   val ConvertAlways: Setting[Boolean] = switch("spark.fusion.convertAlways", default = false)
 
