@@ -60,8 +60,8 @@ impl Combine {
     /// What does its work in a table of groups, where a loop cannot copy a string.
     pub(crate) fn in_table(self, total: DataType) -> Combine {
         let rule = match self {
-            Combine::Min if total.is_bytes() => Rule::Least,
-            Combine::Max if total.is_bytes() => Rule::Greatest,
+            Combine::Min if total.is_view() => Rule::Least,
+            Combine::Max if total.is_view() => Rule::Greatest,
             _ => return self,
         };
         Combine::Fold { fold: Fold::Pick { rule, value: None, key: total }, merges: false }

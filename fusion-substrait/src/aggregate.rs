@@ -60,6 +60,8 @@ fn own_function(name: &str, arguments: &mut Arguments, merges: bool) -> Result<A
         ("bit_and", []) => BitAnd,
         ("bit_or", []) => BitOr,
         ("bit_xor", []) => BitXor,
+        ("collect_list", []) => CollectList(value_type()?),
+        ("collect_set", []) => CollectSet(value_type()?),
         ("third_moments", []) => State(Fold::ThirdMoments),
         ("fourth_moments", []) => State(Fold::FourthMoments),
         ("covariance", []) => State(Fold::Covariance),

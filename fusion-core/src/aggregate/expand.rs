@@ -42,6 +42,11 @@ impl Measure {
             Last | LastNotNull => self.expand_positional(&mut state, Rule::Last),
             MinBy => self.expand_pick(&mut state, Rule::Least, &self.args[1]),
             MaxBy => self.expand_pick(&mut state, Rule::Greatest, &self.args[1]),
+            CollectList(element) | CollectSet(element) => {
+                let column = if self.writes_buffer { DataType::Binary } else { self.result };
+                let distinct = self.function == CollectSet(element);
+                state.fold(Fold::Collect { element, distinct, column }, &self.args)
+            }
             State(fold) if self.writes_buffer => state.fold(fold, &self.args),
             State(_) => Err(unsupported!("the result of {self}")),
         }

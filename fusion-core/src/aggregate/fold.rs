@@ -14,9 +14,9 @@ pub enum Rule {
     First,
     /// The last.
     Last,
-    /// The last of those with the least key.
+    /// That with the least key. Of several it is the last, or without a value the first.
     Least,
-    /// The last of those with the greatest key.
+    /// Likewise that with the greatest.
     Greatest,
 }
 
@@ -56,6 +56,15 @@ pub enum Fold {
         /// Its size in 64-bit words.
         words: u32,
     },
+    /// The values in their order, or the distinct ones in the order of Spark's set.
+    Collect {
+        /// Their type.
+        element: DataType,
+        /// Whether it leaves out repeats.
+        distinct: bool,
+        /// The type of its state: their array, or binary for Spark's buffer. It merges either.
+        column: DataType,
+    },
     /// Of numbers that take at most 8 bytes: how often each came, in ascending order.
     Frequencies(DataType),
     /// Of numbers, as `f64` or as the integers that they are stored as: a Greenwald-Khanna summary.
@@ -71,6 +80,7 @@ impl Fold {
         match self {
             Fold::Pick { value, key, .. } => value.into_iter().chain([key]).collect(),
             Fold::ThirdMoments | Fold::Covariance => vec![DataType::Float64; 4],
+            Fold::Collect { column, .. } => vec![column],
             Fold::FourthMoments => vec![DataType::Float64; 5],
             Fold::Correlation => vec![DataType::Float64; 6],
             Fold::DistinctSketch { precision } => {
@@ -84,10 +94,13 @@ impl Fold {
 
     /// Whether its state depends on the order of its rows, by more than rounding.
     pub fn minds_order(self) -> bool {
-        matches!(self, Fold::Pick { value: Some(_), .. } | Fold::Quantiles { .. })
+        matches!(
+            self,
+            Fold::Pick { value: Some(_), .. } | Fold::Collect { .. } | Fold::Quantiles { .. }
+        )
     }
 
-    /// Whether its parameters are in range.
+    /// Whether a plan may ask for its bare state, and its parameters are in range.
     pub(super) fn is_valid(self) -> bool {
         match self {
             Fold::DistinctSketch { precision } => (4..=MOST_PRECISION).contains(&precision),
@@ -96,6 +109,7 @@ impl Fold {
             }
             Fold::Frequencies(of) => of.is_numeric() && of.width() <= 8,
             Fold::Quantiles { accuracy } => accuracy > 0,
+            Fold::Pick { .. } | Fold::Collect { .. } => false,
             _ => true,
         }
     }
@@ -105,7 +119,6 @@ impl Fold {
         use DataType::{Date, Float64, Int64};
         self.is_valid()
             && match (self, values) {
-                (Fold::Pick { .. }, _) => values == self.parts(),
                 (Fold::ThirdMoments | Fold::FourthMoments, [Float64])
                 | (Fold::Covariance | Fold::Correlation, [Float64, Float64])
                 | (Fold::DistinctSketch { .. } | Fold::Bloom { .. }, [Int64]) => true,

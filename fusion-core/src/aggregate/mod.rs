@@ -52,6 +52,10 @@ pub enum AggregateFunction {
     BitOr,
     /// The bits that an odd number of them have.
     BitXor,
+    /// An array of the values of this type, in their order. Its buffer is a binary value.
+    CollectList(DataType),
+    /// The same without repeats, in the order in which Spark gives them.
+    CollectSet(DataType),
     /// The state of a fold as a buffer, from which expressions compute results. It has no result
     /// of its own, so its measure must be [partial](Measure::partial).
     State(Fold),
@@ -64,6 +68,19 @@ impl AggregateFunction {
 
     fn is_positional(self) -> bool {
         matches!(self, Self::First | Self::Last | Self::FirstNotNull | Self::LastNotNull)
+    }
+
+    /// The type of the values that it collects, if it can.
+    fn collects(self) -> Option<DataType> {
+        // Spark's buffer wraps binary values, and floats within others have no one equality there.
+        let is_plain = |of: DataType| {
+            of != DataType::Binary && !of.parts().iter().any(|part| part.holds(DataType::is_float))
+        };
+        match self {
+            Self::CollectList(of) => Some(of),
+            Self::CollectSet(of) => Some(of).filter(|&of| of.is_ordered() && is_plain(of)),
+            _ => None,
+        }
     }
 
     fn is_bitwise(self) -> bool {
@@ -105,7 +122,7 @@ impl Measure {
         let types: Vec<DataType> = args.iter().map(Expr::data_type).collect();
         let (result, running) = match (function, &types[..]) {
             (Count, _) => (Int64, Int64),
-            (Min | Max, &[any]) => (any, any),
+            (Min | Max, &[any]) if any.is_ordered() => (any, any),
             (Sum, &[Decimal { precision, scale }]) => {
                 (widened(precision, scale, 10, 0), widened(precision, scale, 10, 0))
             }
@@ -116,7 +133,8 @@ impl Measure {
             (Sum | Avg, [number]) if number.is_numeric() => (Float64, Float64),
             (_, [number]) if function.is_spread() && number.is_numeric() => (Float64, Float64),
             (_, &[any]) if function.is_positional() => (any, any),
-            (MinBy | MaxBy, &[value, key]) => (value, key),
+            (MinBy | MaxBy, &[value, key]) if key.is_ordered() => (value, key),
+            (_, &[of]) if function.collects() == Some(of) => (DataType::array(of)?, Binary),
             (_, &[integer]) if function.is_bitwise() && integer.is_integer() => (integer, integer),
             (State(fold), _) if fold.takes(&types) => (fold.parts()[0], fold.parts()[0]),
             _ => return Err(unsupported!("{function:?}({})", List(&types))),
@@ -149,20 +167,24 @@ impl Measure {
     ) -> Result<Measure> {
         use {AggregateFunction::*, DataType::*};
         let types: Vec<DataType> = buffer.iter().map(Expr::data_type).collect();
+        let result = function.collects().map_or(Ok(result), DataType::array)?;
         let fits = types.first().is_some_and(|&running| {
             if let MinBy | MaxBy = function {
-                return types.len() == 2 && running == result;
+                return types.len() == 2 && running == result && types[1].is_ordered();
             }
             types == self::buffer(function, running, options)
                 && match function {
                     Count => running == Int64 && result == Int64,
-                    Min | Max => running == result,
+                    Min | Max => running == result && result.is_ordered(),
                     Sum => running == result && matches!(result, Int64 | Float64 | Decimal { .. }),
                     Avg => {
                         running == Float64 && result == Float64
                             || running.is_decimal() && result.is_decimal()
                     }
                     State(fold) => fold.is_valid(),
+                    CollectList(_) | CollectSet(_) => {
+                        running == Binary && function.collects().is_some()
+                    }
                     _ if function.is_positional() => running == result,
                     _ if function.is_bitwise() => running == result && result.is_integer(),
                     _ => result == Float64,

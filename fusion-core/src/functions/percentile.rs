@@ -105,14 +105,21 @@ fn percentile(
 }
 
 fn to_float(stored: i64, of: DataType) -> f64 {
-    match (of, of.scale()) {
-        (DataType::Float32, _) => f32::from_bits(stored as u32).into(),
-        (DataType::Float64, _) => f64::from_bits(stored as u64),
-        (_, 0) => stored as f64,
+    match of {
+        DataType::Float32 => f32::from_bits(stored as u32).into(),
+        DataType::Float64 => f64::from_bits(stored as u64),
+        _ => decimal_to_float(stored.into(), of.scale()),
+    }
+}
+
+/// The float that is nearest to a decimal.
+pub fn decimal_to_float(unscaled: i128, scale: u8) -> f64 {
+    match scale {
+        0 => unscaled as f64,
         // Both operands are exact, so the quotient is rounded once.
-        (_, scale) if stored.unsigned_abs() < 1 << 53 => {
-            stored as f64 / 10u64.pow(scale.into()) as f64
+        ..=18 if unscaled.unsigned_abs() < 1 << 53 => {
+            unscaled as i64 as f64 / 10u64.pow(scale.into()) as f64
         }
-        (_, scale) => format!("{stored}e-{scale}").parse().unwrap_or(f64::NAN),
+        _ => format!("{unscaled}e-{scale}").parse().unwrap_or(f64::NAN),
     }
 }

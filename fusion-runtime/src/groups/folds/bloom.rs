@@ -2,6 +2,7 @@
 
 use super::objects::Kind;
 use crate::Column;
+use fusion_core::DataType;
 use fusion_core::functions::BloomFilter;
 
 pub(super) struct Bloom {
@@ -25,7 +26,7 @@ impl Kind for Bloom {
         move |filter, row| filter.get_or_insert_with(|| self.empty()).insert(values[row])
     }
 
-    fn merge(&self, filter: &mut Self::Object, bytes: &[u8]) -> Option<()> {
+    fn merge(&self, filter: &mut Self::Object, bytes: &[u8], _: DataType) -> Option<()> {
         filter.get_or_insert_with(|| self.empty()).merge(&BloomFilter::read(bytes)?)
     }
 

@@ -75,7 +75,7 @@ impl Kind for Frequencies {
         }
     }
 
-    fn merge(&self, counts: &mut Counts, bytes: &[u8]) -> Option<()> {
+    fn merge(&self, counts: &mut Counts, bytes: &[u8], _: DataType) -> Option<()> {
         let entries = percentile::entries(bytes)?.iter().map(|own| percentile::read(own, self.0));
         counts.counted.extend(entries.map(|(bits, count)| (ordinal(bits, self.0), count)));
         if counts.is_due() {

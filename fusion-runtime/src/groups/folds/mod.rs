@@ -1,17 +1,19 @@
 //! The kernels that keep a [`Fold`]'s state for each group, beside the table's records.
 
 mod bloom;
+mod collect;
 mod frequencies;
 mod moments;
 mod objects;
 mod pick;
 mod quantiles;
+mod scala_set;
 mod sketch;
 
 use super::GroupTable;
-use crate::{BATCH_BYTES, Column, Owner, Selection, kernels};
+use crate::{BATCH_BYTES, Column, Owner, Selection, for_width, kernels};
 use fusion_core::layout::{Combine, GroupLayout};
-use fusion_core::{Error, Fold, Result};
+use fusion_core::{DataType, Error, Fold, Result};
 use moments::Floats;
 use objects::Objects;
 use std::sync::Arc;
@@ -84,10 +86,29 @@ fn keeper(fold: Fold) -> Box<dyn Keeper> {
         Fold::Bloom { version, hashes, seed, words } => {
             Box::new(Objects::new(bloom::Bloom { version, hashes, seed, words }))
         }
+        Fold::Collect { element, distinct, column } => match element.width() {
+            _ if element.is_view() => collector::<0>(element, distinct, column),
+            width => {
+                for_width!(width, T => collector::<{ size_of::<T>() }>(element, distinct, column))
+            }
+        },
         Fold::Frequencies(of) => Box::new(Objects::new(frequencies::Frequencies(of))),
         Fold::Quantiles { accuracy } => {
             Box::new(Objects::new(quantiles::Quantiles { error: 1.0 / f64::from(accuracy) }))
         }
+    }
+}
+
+fn collector<const WIDTH: usize>(
+    element: DataType,
+    distinct: bool,
+    column: DataType,
+) -> Box<dyn Keeper> {
+    let lists = collect::Lists::<WIDTH> { element, column };
+    if distinct {
+        Box::new(Objects::new(collect::Sets(lists)))
+    } else {
+        Box::new(Objects::new(lists))
     }
 }
 

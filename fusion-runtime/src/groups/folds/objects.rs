@@ -12,11 +12,16 @@ const BLOCK_OVERHEAD: usize = 16;
 pub(super) trait Kind: Send + Sync {
     type Object: Default + Send + Sync;
 
+    /// The type of its column.
+    fn column_type(&self) -> DataType {
+        DataType::Binary
+    }
+
     /// What adds a row of `values` to an object.
     fn adder(&self, values: &Column) -> impl FnMut(&mut Self::Object, usize);
 
-    /// Adds what another object wrote, unless that is not well-formed.
-    fn merge(&self, object: &mut Self::Object, bytes: &[u8]) -> Option<()>;
+    /// Adds what another object wrote to a column of the type `of`, unless that is not well-formed.
+    fn merge(&self, object: &mut Self::Object, bytes: &[u8], of: DataType) -> Option<()>;
 
     fn write(&self, object: &Self::Object, out: &mut Vec<u8>);
 
@@ -62,7 +67,7 @@ impl<K: Kind> Keeper for Objects<K> {
         groups.iter().enumerate().try_for_each(|(row, &group)| {
             let (object, bytes) = (&mut self.objects[group as usize], inputs[0].bytes(row));
             self.bytes -= K::bytes(object);
-            let merged = self.kind.merge(object, bytes);
+            let merged = self.kind.merge(object, bytes, inputs[0].data_type());
             self.bytes += K::bytes(object);
             merged.ok_or_else(|| invalid!("{} bytes are not the aggregate's buffer", bytes.len()))
         })
@@ -79,7 +84,7 @@ impl<K: Kind> Keeper for Objects<K> {
         }
         let views = ends.windows(2).map(|own| View::new(&all[own[0]..own[1]])).collect();
         // SAFETY: the views point into `all`, which becomes the owner.
-        Ok(unsafe { Column::from_views(DataType::Binary, views, Some(Arc::new(all))) })
+        Ok(unsafe { Column::from_views(self.kind.column_type(), views, Some(Arc::new(all))) })
     }
 
     fn bytes(&self) -> usize {

@@ -5,6 +5,7 @@ use crate::groups::pages::Pages;
 use crate::{Column, Owner, for_width, kernels};
 use arrow_buffer::Buffer;
 use bytemuck::Pod;
+use fusion_core::packed::{self, Value};
 use fusion_core::{DataType, Heap, Result, Rule, View, ir::Type};
 
 /// Fewer bytes than this of replaced strings are not worth collecting.
@@ -41,6 +42,7 @@ impl Pick {
         // NaN is greater than all other floats, and equal to itself.
         let floats = |a: f64, b: f64| a <= b || b.is_nan();
         let (cells, of) = (&mut self.key, keys.data_type());
+        let how = (self.rule, self.value.is_some());
         match (self.rule, of.storage()) {
             (Rule::First, _) => {
                 for_width!(of.width(), T => cells.contest::<T>(keys, groups, |_, _| false))
@@ -48,17 +50,20 @@ impl Pick {
             (Rule::Last, _) => {
                 for_width!(of.width(), T => cells.contest::<T>(keys, groups, |_, _| true))
             }
-            (rule, _) if of.is_bytes() => {
+            _ if of.is_bytes() => {
                 // SAFETY: a stored view points into the heap, or into `keys`.
-                cells.extreme(rule, keys, groups, |a: View, b| unsafe { a.compare(&b) }.is_le())
+                cells.extreme(how, keys, groups, |a: View, b| unsafe { a.compare(&b) }.is_le())
             }
-            (rule, Type::F32) => {
-                cells.extreme(rule, keys, groups, |a: f32, b| floats(a.into(), b.into()))
+            _ if of.is_nested() => cells.extreme(how, keys, groups, |a: View, b: View| {
+                // SAFETY: as above.
+                let [a, b] = [&a, &b].map(|view| Some(Value::Bytes(unsafe { view.bytes() })));
+                packed::compare(a, b, of).is_le()
+            }),
+            (_, Type::F32) => {
+                cells.extreme(how, keys, groups, |a: f32, b| floats(a.into(), b.into()))
             }
-            (rule, Type::F64) => cells.extreme(rule, keys, groups, floats),
-            (rule, _) => {
-                for_width!(of.width(), T => cells.extreme(rule, keys, groups, |a: T, b| a <= b))
-            }
+            (_, Type::F64) => cells.extreme(how, keys, groups, floats),
+            _ => for_width!(of.width(), T => cells.extreme(how, keys, groups, |a: T, b| a <= b)),
         }
     }
 }
@@ -94,8 +99,7 @@ impl Keeper for Pick {
             Buffer::from_vec(gather::<T>(bytemuck::cast_slice(&cells.words), records))
         });
         // SAFETY: the cells hold zeros or values of this type, and the table owns their strings.
-        let column =
-            unsafe { Column::from_parts(of, values, None, of.is_bytes().then_some(table)) };
+        let column = unsafe { Column::from_parts(of, values, None, of.is_view().then_some(table)) };
         Ok(column.with_validity(Some(gather(&cells.validity, records))))
     }
 
@@ -107,7 +111,7 @@ impl Keeper for Pick {
     }
 
     fn weight(&self, record: u32) -> usize {
-        let strings = self.parts().filter(|own| own.data_type.is_bytes());
+        let strings = self.parts().filter(|own| own.data_type.is_view());
         strings.map(|own| bytemuck::cast::<_, View>(own.words[record as usize]).len()).sum()
     }
 }
@@ -124,14 +128,16 @@ impl Cells {
 
     fn extreme<T: Pod>(
         &mut self,
-        rule: Rule,
+        (rule, ties_win): (Rule, bool),
         keys: &Column,
         groups: &[u32],
         at_most: impl Fn(T, T) -> bool,
     ) -> Vec<u32> {
-        match rule {
-            Rule::Least => self.contest(keys, groups, at_most),
-            _ => self.contest(keys, groups, |new, old| at_most(old, new)),
+        match (rule, ties_win) {
+            (Rule::Least, true) => self.contest(keys, groups, at_most),
+            (Rule::Least, false) => self.contest(keys, groups, |new, old| !at_most(old, new)),
+            (_, true) => self.contest(keys, groups, |new, old| at_most(old, new)),
+            (_, false) => self.contest(keys, groups, |new, old| !at_most(new, old)),
         }
     }
 
@@ -167,7 +173,7 @@ impl Cells {
 
     /// Copies the strings that still point into these rows of `values`: at most one for a group.
     fn keep_strings(&mut self, values: &Column, rows: &[u32], groups: &[u32], replaces: bool) {
-        if !self.data_type.is_bytes() {
+        if !self.data_type.is_view() {
             return;
         }
         let (cells, views): (&mut [View], &[View]) =

@@ -4,7 +4,7 @@
 use super::frequencies::{flip, ordinal};
 use super::objects::{Kind, allocated};
 use crate::{Column, for_width, kernels};
-use fusion_core::DataType::Float64;
+use fusion_core::DataType::{self, Float64};
 
 /// How many values wait before they become samples.
 const MOST_WAITING: usize = 50_000;
@@ -132,7 +132,7 @@ impl Kind for Quantiles {
         }
     }
 
-    fn merge(&self, summary: &mut Summary, bytes: &[u8]) -> Option<()> {
+    fn merge(&self, summary: &mut Summary, bytes: &[u8], _: DataType) -> Option<()> {
         match read(bytes)? {
             Summary { count: 0, .. } => {}
             other if summary.count == 0 => *summary = other,

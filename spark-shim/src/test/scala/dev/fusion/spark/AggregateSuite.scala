@@ -1,7 +1,9 @@
 package dev.fusion.spark
 
+import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.catalyst.FunctionIdentifier
 import org.apache.spark.sql.catalyst.expressions.aggregate.BloomFilterAggregate
+import org.scalatest.exceptions.TestFailedException
 
 /** The aggregates beyond counts, sums and extremes. Floats must agree in every bit. */
 class AggregateSuite extends SparkSuite {
@@ -25,8 +27,18 @@ class AggregateSuite extends SparkSuite {
 
   private def native(sql: String): Unit = withSettings(InInputOrder) {
     created
-    val query = agreeNatively(sql, "Aggregate")
+    val query =
+      try agreeNatively(sql, "Aggregate")
+      catch { case failure: TestFailedException => fail(differences(sql), failure) }
     assert(sparkOperators(query).isEmpty, explain(query))
+  }
+
+  /** Names the measures that differ, since a row has hundreds. */
+  private def differences(sql: String): String = {
+    def columns = spark.sql(sql).collect().map(_.toSeq.map(Answer.show)).toSeq.transpose
+    val unmatched = columns.lazyZip(withoutFusion(columns)).map((a, b) => a.diff(b).zip(b.diff(a)))
+    val named = spark.sql(sql).columns.toSeq.zip(unmatched)
+    named.collect { case (name, (own, sparks) +: _) => s"$name is $own, not $sparks" }.mkString("\n")
   }
 
   private def byGroupAndNot(measures: Seq[String], from: String, key: String): Unit = {
@@ -41,7 +53,7 @@ class AggregateSuite extends SparkSuite {
       .appendedAll(Seq("regr_sxy", "regr_syy", "regr_count"))
       .map(_ + "(x, y)") ++ Seq("skewness(x)", "kurtosis(y)", "skewness(v) FILTER (WHERE x > 0)")
   private val summaries = Seq("approx_count_distinct(s)", "median(d)", "percentile(x, 0.31)") ++
-    Seq("percentile_approx(x, 0.4)", "bit_xor(v)")
+    Seq("percentile_approx(x, 0.4)", "bit_xor(v)", "collect_list(s)", "sort_array(collect_set(v))")
 
   test("first, last, min_by and max_by of every type") {
     val measures = all.flatMap { of =>
@@ -53,10 +65,15 @@ class AggregateSuite extends SparkSuite {
     native(s"SELECT ${(picks ++ statistics ++ summaries).mkString(", ")} FROM events WHERE x > 999")
   }
 
-  test("bits, booleans and distinct counts") {
+  test("bits, booleans, intervals and distinct counts") {
     val bits = for (of <- integers; how <- Seq("and", "or", "xor")) yield s"bit_$how(${of}_a)"
     val tests = Seq("count_if", "bool_and", "bool_or").map(_ + "(i8_a > 0)")
     byGroupAndNot(bits ++ tests ++ all.map(of => s"approx_count_distinct(${of}_a)"), "edges", "i8_b")
+    val spans = Seq("make_dt_interval(i8_a)", "make_ym_interval(0, i16_a)").flatMap { span =>
+      Seq(s"median($span)", s"percentile_approx($span, 0.3)", s"approx_count_distinct($span)") :+
+        s"collect_set($span)"
+    }
+    native(s"SELECT ${spans.mkString(", ")} FROM edges GROUP BY i8_b")
     val errors = Seq(0.39, 0.2, 0.02).map(error => s"approx_count_distinct(time, $error)")
     byGroupAndNot(errors, "events", "few")
   }
@@ -93,6 +110,20 @@ class AggregateSuite extends SparkSuite {
     }
   }
 
+  test("lists and sets, with Spark's order of elements") {
+    val sets = all.filter(_ != "bin").map(of => s"collect_set(${of}_a)")
+    val nested = Seq("struct(str_a, d38_0_a)", "array(i8_a, i8_b)").flatMap { value =>
+      Seq("collect_list", "collect_set", "max", "min", "last").map(_ + s"($value)") :+
+        s"min_by(array($value), struct(f64_a, $value))"
+    }
+    val arrays = Seq("percentile(i32_a, array(0.9, 0.1))", "percentile_approx(i8_a, array(0.5, 1))")
+    val measures = sets ++ all.map(of => s"collect_list(${of}_b)") ++ nested ++ arrays
+    byGroupAndNot(measures, "edges", "i8_b")
+    val large = Seq("v", "x", "d", "s", "id * 1000003").map(value => s"collect_set($value)")
+    native(s"SELECT ${large.mkString(", ")} FROM events WHERE id < 9000 GROUP BY INT(sqrt(id))")
+    fallsBack("SELECT collect_set(array(f64_a)) FROM edges", "CollectSet")
+  }
+
   test("a Bloom filter has Spark's bytes") {
     spark.sessionState.functionRegistry.createOrReplaceTempFunction(
       "bloom",
@@ -104,32 +135,37 @@ class AggregateSuite extends SparkSuite {
 
   test("buffers merge as Spark's do, and either half may be Spark's") {
     created
-    // A shuffle gives one task's blocks after another's, and here each has a third of the rows.
-    val thirds = (0 to 2).map(i => s"SELECT * FROM events WHERE id % 900 DIV 300 = $i")
+    // A local shuffle gives the blocks of these three tasks in turn.
+    val thirds = (0 to 2).map(i => s"SELECT * FROM events WHERE id DIV 700 = $i")
     val measures = (picks ++ statistics ++ summaries).mkString(", ")
     val sql = s"SELECT few, $measures FROM (${thirds.mkString(" UNION ALL ")}) GROUP BY few"
     native(sql)
-    val halves = (1 to 12).iterator.map { seed =>
-      withSettings(Settings.FallbackSeed.key -> seed, Settings.ConvertAlways.key -> true) {
-        val own = stages(agree(sql)).filter(_.summary.contains("Aggregate"))
-        own.map(_.simpleString(1000).contains("partial_"))
-      }
+    val expected = withoutFusion(Answer.of(spark.sql(sql)))
+    for (isPartial <- Seq(true, false)) {
+      def under[T](seed: Int)(body: DataFrame => T) = withSettings(
+        Settings.FallbackSeed.key -> seed,
+        Settings.ConvertAlways.key -> true,
+        Adaptive -> false)(body(spark.sql(sql)))
+      def nativeHalves(query: DataFrame) = stages(query)
+        .filter(_.summary.contains("Aggregate"))
+        .map(_.simpleString(1000).contains("partial_"))
+      val seed = (1 to 40).find(under(_)(nativeHalves) == Seq(isPartial)).get
+      assert(under(seed)(Answer.of(_)) == expected)
     }
-    val seen = halves.scanLeft(Set.empty[Seq[Boolean]])(_ + _)
-    assert(seen.exists(all => all(Seq(true)) && all(Seq(false))))
   }
 
-  test("order holds after a sort, also under spill") {
-    val sorted = "(SELECT * FROM events DISTRIBUTE BY many SORT BY time DESC)"
-    for (memory <- Seq("1g", "100k")) withSettings(Settings.TaskMemory.key -> memory) {
-      native(s"SELECT many, ${picks.mkString(", ")} FROM $sorted GROUP BY many")
-      native(s"SELECT many, ${(picks ++ summaries).mkString(", ")} FROM events GROUP BY many")
+test("order holds after a sort, also under spill") {
+    val some = "events WHERE id % 6007 < 2000"
+    val sorted = s"(SELECT * FROM $some DISTRIBUTE BY many SORT BY time DESC)"
+    withSettings(Settings.TaskMemory.key -> "100k") {
+      native(s"SELECT many, collect_list(id), ${picks.mkString(", ")} FROM $sorted GROUP BY many")
+      native(s"SELECT many, ${(picks ++ summaries).mkString(", ")} FROM $some GROUP BY many")
       def latest = spark.sql(s"SELECT * FROM $sorted").dropDuplicates("many")
       assert(Answer.of(latest) == withoutFusion(Answer.of(latest)))
     }
   }
 
-  test("order holds after a sort that a join has made redundant") {
+test("order holds after a sort that a join has made redundant") {
     created
     val joined = "SELECT /*+ MERGE(a) */ a.time, a.s, a.few FROM events a JOIN events b ON a.time = b.id"
     agreeNatively(s"SELECT few, first(s), last(time) FROM ($joined SORT BY a.time) GROUP BY few")

@@ -37,10 +37,13 @@ private[substrait] object Measures {
       case Some((name, mode)) =>
         val only = whole(function, name, function.children).copy(mode = OnError.of(mode))
         Measures(Seq(only), None)
-      case None => Measures(parts(function), Some(result(function)))
+      case None => Measures(parts(function), Option.unless(collects(function))(result(function)))
     }
 
-private def whole(function: AggregateFunction, name: String, arguments: Seq[Expression]) =
+private def collects(function: AggregateFunction) =
+    function.isInstanceOf[CollectList] || function.isInstanceOf[CollectSet]
+
+  private def whole(function: AggregateFunction, name: String, arguments: Seq[Expression]) =
     Measure(name, arguments, function.aggBufferAttributes.indices)
 
   private def parts(function: AggregateFunction): Seq[Measure] = {
@@ -57,6 +60,9 @@ private def whole(function: AggregateFunction, name: String, arguments: Seq[Expr
         onlySome(by.valueExpr)
         Seq(one(by.prettyName, by.valueExpr, by.orderingExpr))
       case bits: BitAggregate => Seq(one(bits.nodeName, bits.child))
+      case _ if collects(function) =>
+        val value = function.children.head
+        Seq(one(function.prettyName, value).copy(witness = Some(nullOf(value))))
 
       case moments: CentralMomentAgg =>
         val names = Map(3 -> "var_pop", 4 -> "third_moments", 5 -> "fourth_moments")
