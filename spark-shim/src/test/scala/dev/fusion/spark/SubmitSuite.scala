@@ -124,7 +124,7 @@ class SubmitSuite extends SparkSuite {
 
   if (LongSuite.isWanted) test("a full disk fails a job as in Spark, and the next one runs") {
     val disk = folder()
-    val mounted = s"""mount -t tmpfs -o size=12m small '$disk' && exec "$$0" "$$@""""
+    val mounted = s"""mount -t tmpfs -o size=64m small '$disk' && exec "$$0" "$$@""""
     val launcher = Seq("unshare", "--map-root-user", "--mount", "sh", "-c", mounted)
     assume(Try(Process(launcher :+ "true").! == 0).getOrElse(false), "a small disk cannot be mounted")
     val options = Seq("--master=local[1]", s"--conf=spark.local.dir=$disk")
@@ -158,7 +158,7 @@ object DamagingJob {
 object FillingJob {
   def main(arguments: Array[String]): Unit = {
     val spark = SparkSession.builder().config(Settings.TaskMemory.key, "4m").getOrCreate()
-    val noise = spark.range(0, 4000000, 1, 1).selectExpr("xxhash64(id) n")
+    val noise = spark.range(0, 10000000, 1, 1).selectExpr("xxhash64(id) n")
     val jobs = Seq(
       false -> (() => noise.repartition(2, noise("n"))),
       true -> (() => noise.repartition(2, noise("n"))),
