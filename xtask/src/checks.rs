@@ -1,4 +1,4 @@
-//! `cargo xtask test`, `long`, `fuzz`, `valgrind` and `lint`.
+//! `cargo xtask test`, `long`, `proof`, `fuzz`, `valgrind` and `lint`.
 
 use anyhow::{Result, ensure};
 
@@ -23,6 +23,13 @@ pub fn long(project: &Project) -> Result<()> {
     let library = release::library(project)?;
     announce("JVM tests, with the long ones");
     project.package_plugin(&library).arg("-Dfusion.test.long=true").run()
+}
+
+/// Spark's own SQL test scripts, and 50,000 random queries, with and without Fusion.
+pub fn proof(project: &Project) -> Result<()> {
+    let mut tests = project.package_plugin(&release::library(project)?);
+    tests.arg(format!("-Dfusion.test.scripts={}", install::spark_tests(project)?.display()));
+    tests.args(["-DmembersOnlySuites=dev.fusion.spark.proof", "-Dfusion.test.rounds=250"]).run()
 }
 
 /// The tests that damage pages, plans and shuffle blocks, on a hundred times as many inputs.

@@ -52,21 +52,26 @@ pub fn comet(project: &Project) -> Result<PathBuf> {
     Ok(folder.join(format!("{name}-{COMET}.jar")))
 }
 
-/// Writes the TPC-DS queries of Spark's own tests to `folder`.
+/// The folder of the SQL in Spark's own tests.
+pub fn spark_tests(project: &Project) -> Result<PathBuf> {
+    project.cached(&format!("spark-tests-{SPARK}"), |to| {
+        let jar = format!("org.apache.spark:spark-sql_2.13:{SPARK}:jar:tests");
+        fetch(project, &format!("dependency:copy -Dmdep.stripVersion -Dartifact={jar}"), to)?;
+        let mut extract = project.command("jar", "--extract --file spark-sql_2.13-tests.jar");
+        extract.args(["tpcds/", "sql-tests/inputs/", "test-data/postgresql/"]).current_dir(to).run()
+    })
+}
+
+/// Writes the TPC-DS queries of those tests to `folder`.
 pub fn tpcds_queries(project: &Project, folder: &Path) -> Result<()> {
-    let jar = format!("org.apache.spark:spark-sql_2.13:{SPARK}:jar:tests");
-    let unpacked = folder.join("unpacked");
-    fetch(project, &format!("dependency:copy -Dmdep.stripVersion -Dartifact={jar}"), &unpacked)?;
-    let mut extract = project.command("jar", "--extract --file spark-sql_2.13-tests.jar tpcds/");
-    extract.current_dir(&unpacked).run()?;
-    for file in fs::read_dir(unpacked.join("tpcds"))? {
+    for file in fs::read_dir(spark_tests(project)?.join("tpcds"))? {
         let file = file?;
         // Later versions of the specification, and so the generator, renamed this column.
         let text = fs::read_to_string(file.path())?;
         let text = text.replace("c_last_review_date,", "c_last_review_date_sk,");
         fs::write(folder.join(file.file_name()), text)?;
     }
-    Ok(fs::remove_dir_all(unpacked)?)
+    Ok(())
 }
 
 fn fetch(project: &Project, goal: &str, folder: &Path) -> Result<()> {

@@ -17,6 +17,7 @@ usage: cargo xtask COMMAND
   demo [OPTIONS]        run TPC-H queries on a local Spark, with and without Fusion
   test                  run the Rust and JVM tests
   long                  run the tests at each CPU level, and those that take minutes
+  proof                 compare with Spark on its own test scripts and on random queries
   fuzz                  feed the parsers many damaged pages, plans and shuffle blocks
   valgrind              run the Rust tests under valgrind
   lint                  check formatting, lints and types
@@ -46,6 +47,7 @@ fn main() -> Result<()> {
         Some("data") => bench::prepare(&project, arguments),
         Some("test") => finish(arguments).and_then(|()| checks::test(&project)),
         Some("long") => finish(arguments).and_then(|()| checks::long(&project)),
+        Some("proof") => finish(arguments).and_then(|()| checks::proof(&project)),
         Some("fuzz") => finish(arguments).and_then(|()| checks::fuzz(&project)),
         Some("valgrind") => finish(arguments).and_then(|()| checks::valgrind(&project)),
         Some("lint") => finish(arguments).and_then(|()| checks::lint(&project)),

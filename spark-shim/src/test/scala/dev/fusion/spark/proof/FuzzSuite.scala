@@ -1,0 +1,51 @@
+package dev.fusion.spark.proof
+
+import scala.util.Random
+
+import dev.fusion.spark.{RandomSql, Settings}
+import org.apache.commons.io.FileUtils
+
+/** Random schemas, rows and queries, in both ANSI modes. A round is 200 queries on one pair of tables. */
+class FuzzSuite extends Proof {
+  private val Queries = 200
+
+  private def round(seed: Long): Unit = {
+    val random = new Random(seed * 0x9e3779b97f4a7c15L)
+    def pick[T](choices: T*): T = choices(random.nextInt(choices.length))
+    val (session, files) = (spark.newSession(), folder())
+    // Several batches, so that loops change their variant, and more than the memory holds.
+    val isLarge = seed % 25 == 0
+    val tables = new RandomTables(random, wild = seed % 4 != 2)
+    session.conf.set("spark.sql.session.timeZone", pick("UTC", "America/Los_Angeles", "America/Sao_Paulo"))
+    session.conf.set("parquet.enable.dictionary", pick(true, true, false))
+    session.conf.set("spark.sql.parquet.outputTimestampType", pick("INT96", "TIMESTAMP_MICROS"))
+    if (isLarge) session.conf.set(Settings.TaskMemory.key, "100k")
+    for ((name, rows) <- Seq("t" -> (if (isLarge) 9000 else pick(5, 20, 60)), "u" -> 25)) {
+      val path = files.resolve(name).toString
+      tables.frame(session, rows).coalesce(1).write.parquet(path)
+      session.read.parquet(path).createOrReplaceTempView(name)
+    }
+    val queries = new RandomQueries(random, tables)
+    for (number <- 0 until Queries) {
+      val ((sql, failsInOrder), ansi) = (queries.next(), number % 2 == 0)
+      session.conf.set(Ansi, ansi)
+      session.conf.set(Adaptive, number % 5 == 0)
+      val (expected, planned) = run(session, sql, fusion = false)
+      assert(planned.nonEmpty, s"$sql gives $expected")
+      val (actual, query) = run(session, sql, fusion = true)
+      // An adaptive plan that has failed does not show how it ran.
+      count(query.filter(_ => actual.isRight || number % 5 != 0))
+      if (actual != expected && (failsInOrder || actual.isRight || expected.isRight))
+        differs(s"seed $seed, query $number, ansi $ansi", sql, expected, actual)
+    }
+    FileUtils.deleteDirectory(files.toFile)
+  }
+
+  test("random queries") {
+    for (seed <- RandomSql.seed until RandomSql.seed + RandomSql.rounds) {
+      round(seed)
+      if (RandomSql.rounds > 1) println(s"seed $seed: so far $tally")
+    }
+    assert(conclude() > 0.9)
+  }
+}

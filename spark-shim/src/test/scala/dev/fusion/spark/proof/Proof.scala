@@ -1,0 +1,74 @@
+package dev.fusion.spark.proof
+
+import scala.collection.mutable
+import scala.util.Try
+
+import dev.fusion.spark.{Answer, Settings, SparkSuite}
+import dev.fusion.spark.execution.FusionStageExec
+import org.apache.spark.sql.{DataFrame, SparkSession}
+
+/** Compares very many queries with Spark, and counts how they ran, since falling back proves nothing. */
+abstract class Proof extends SparkSuite {
+  import Proof._
+
+  private val counts = mutable.Map.empty[Way, Int].withDefaultValue(0)
+  private val differences = mutable.ArrayBuffer.empty[String]
+
+  /** A session in which even queries of constants reach Fusion. */
+  def unfoldedSession(): SparkSession = {
+    val session = spark.newSession()
+    val rules = Seq("ConstantFolding", "ConvertToLocalRelation", "NullPropagation")
+      .map("org.apache.spark.sql.catalyst.optimizer." + _)
+    session.conf.set("spark.sql.optimizer.excludedRules", rules.mkString(","))
+    session.conf.set(Settings.ConvertAlways.key, true)
+    session.conf.set(Adaptive, false)
+    session
+  }
+
+  /** Spark's answer, or with `fusion` Fusion's, and the query that gave it. */
+  def run(session: SparkSession, sql: String, fusion: Boolean): (Outcome, Option[DataFrame]) = {
+    session.conf.set(Settings.Enabled.key, fusion)
+    var query = Option.empty[DataFrame]
+    val answer = Answer.of { query = Some(session.sql(sql)); query.get }
+    (answer, query)
+  }
+
+  /** How a query ran, unless it could not be planned or had nothing to run. */
+  def way(query: DataFrame): Option[Way] = Try(sparkOperators(query)).toOption.flatMap { all =>
+    val stages = nodes(query) { case stage: FusionStageExec => stage }
+    val hasStrides = stages.exists(_.native.strides.exists(_.reason.nonEmpty))
+    if (all.exists(name => !Carriers.exists(name.startsWith))) Some(FallsBack)
+    else Option.when(stages.nonEmpty)(if (hasStrides) ByStride else Native)
+  }
+
+  def count(query: Option[DataFrame]): Unit = query.flatMap(way).foreach(counts(_) += 1)
+
+  def differs(where: String, sql: String, expected: Outcome, actual: Outcome): Unit = {
+    def only(own: Outcome, other: Outcome) =
+      own.map(rows => s"${rows.length} rows, ${rows.diff(other.getOrElse(Nil)).take(2)}").merge.take(400)
+    differences += s"$where\n$sql\n  Spark: ${only(expected, actual)}\n  Fusion: ${only(actual, expected)}"
+    println(s"DIFFERENCE ${differences.last}")
+  }
+
+  def tally: String = Seq(Native, ByStride, FallsBack).map(own => s"${counts(own)} ${own.name}").mkString(", ")
+
+  /** Fails on any difference, and gives the share of queries that were native throughout. */
+  def conclude(): Double = {
+    info(tally)
+    assert(differences.isEmpty, s"${differences.length} differences")
+    counts(Native).toDouble / counts.values.sum
+  }
+}
+
+object Proof {
+  type Outcome = Either[String, Seq[String]]
+
+  sealed abstract class Way(val name: String)
+  case object Native extends Way("native")
+  case object ByStride extends Way("by stride")
+  case object FallsBack extends Way("falls back")
+
+  /** Operators that only hand constant rows over. */
+  private val Carriers =
+    Seq("LocalTableScan", "Scan OneRowRelation", "OneRowRelation", "RowToColumnar", "EmptyRelation")
+}
