@@ -1,5 +1,5 @@
 //! The algorithms of fdlibm 5.3, whose bits Java's `StrictMath` promises, where those of the `libm`
-//! crate differ. `exp` and `log` have no branch, so they vectorise.
+//! crate differ. Those that have no branch vectorise.
 //!
 //! Copyright (C) 1993, 2004 by Sun Microsystems, Inc. All rights reserved. Permission to use, copy,
 //! modify, and distribute this software is freely granted, provided that this notice is preserved.
@@ -13,6 +13,13 @@ const fn float(bits: u64) -> f64 {
 const LN_2_HIGH: f64 = float(0x3fe6_2e42_fee0_0000);
 const LN_2_LOW: f64 = float(0x3dea_39ef_3579_3c76);
 const TWO_54: f64 = (1u64 << 54) as f64;
+const EXP_SERIES: [f64; 5] = [
+    float(0x3fc5_5555_5555_553e),
+    float(0xbf66_c16c_16be_bd93),
+    float(0x3f11_566a_af25_de2c),
+    float(0xbebb_bd41_c5d2_6bf1),
+    float(0x3e66_3769_72be_a4d0),
+];
 const LOG_SERIES: [f64; 7] = [
     float(0x3fe5_5555_5555_5593),
     float(0x3fd9_9999_9997_fa04),
@@ -33,6 +40,19 @@ fn with_high(x: f64, high: i32) -> f64 {
     float(x.to_bits() & 0xffff_ffff | u64::from(high as u32) << 32)
 }
 
+/// The leading 21 bits.
+#[inline(always)]
+fn head(x: f64) -> f64 {
+    float(x.to_bits() & !0xffff_ffff)
+}
+
+/// `x * 2^k` for a whole `k`, if that is normal.
+#[inline(always)]
+fn scaled(x: f64, k: f64) -> f64 {
+    // The low bits of this sum are the integer.
+    float(x.to_bits().wrapping_add((k + (3u64 << 51) as f64).to_bits() << 52))
+}
+
 #[inline(always)]
 fn select<T>(condition: bool, then: T, otherwise: T) -> T {
     if condition { then } else { otherwise }
@@ -40,14 +60,7 @@ fn select<T>(condition: bool, then: T, otherwise: T) -> T {
 
 #[inline(always)]
 pub fn exp(x: f64) -> f64 {
-    const SERIES: [f64; 5] = [
-        float(0x3fc5_5555_5555_553e),
-        float(0xbf66_c16c_16be_bd93),
-        float(0x3f11_566a_af25_de2c),
-        float(0xbebb_bd41_c5d2_6bf1),
-        float(0x3e66_3769_72be_a4d0),
-    ];
-    let (size, [p1, p2, p3, p4, p5]) = (high(x.abs()), SERIES);
+    let (size, [p1, p2, p3, p4, p5]) = (high(x.abs()), EXP_SERIES);
     let far = (std::f64::consts::LOG2_E * x + 0.5f64.copysign(x)).trunc();
     let k = select(size > 0x3fd6_2e42, select(size < 0x3ff0_a2b2, 1f64.copysign(x), far), 0.0);
     let (hi, lo) = (x - k * LN_2_HIGH, k * LN_2_LOW);
@@ -55,9 +68,7 @@ pub fn exp(x: f64) -> f64 {
     let c = r - t * (p1 + t * (p2 + t * (p3 + t * (p4 + t * p5))));
     let y = 1.0 - ((lo - (r * c) / (2.0 - c)) - hi);
     let (lift, drop) = select(k >= -1021.0, (0.0, 1.0), (1000.0, float(23 << 52)));
-    // The low bits of this sum are the integer.
-    let exponent = (k + lift + (3u64 << 51) as f64).to_bits() << 52;
-    let result = float(y.to_bits().wrapping_add(exponent)) * drop;
+    let result = scaled(y, k + lift) * drop;
     let result = select(size < 0x3e30_0000 || x.is_nan(), 1.0 + x, result);
     let result = select(x > float(0x4086_2e42_fefa_39ef), f64::INFINITY, result);
     select(x < float(0xc087_4910_d52d_3051), 0.0, result)
@@ -141,6 +152,61 @@ pub fn log1p(x: f64) -> f64 {
     k * LN_2_HIGH - (lost - f)
 }
 
+/// The logarithm to base 2 of a positive, normal number, as a head and a tail.
+#[inline(always)]
+fn long_log2(x: f64) -> (f64, f64) {
+    const SERIES: [f64; 6] = [
+        float(0x3fe3_3333_3333_3303),
+        float(0x3fdb_6db6_db6f_abff),
+        float(0x3fd5_5555_518f_264d),
+        float(0x3fd1_7460_a91d_4101),
+        float(0x3fcd_864a_93c9_db65),
+        float(0x3fca_7e28_4a45_4eef),
+    ];
+    // 2 / (3 ln 2), its head and its tail.
+    const FACTOR: [f64; 3] =
+        [float(0x3fee_c709_dc3a_03fd), float(0x3fee_c709_e000_0000), float(0xbe3e_2fe0_145b_01f5)];
+    let (fraction, [l1, l2, l3, l4, l5, l6]) = (high(x) & 0xf_ffff, SERIES);
+    let halved = i32::from(fraction >= 0xb_b67a);
+    let is_middle = (fraction > 0x3_988e) & (halved == 0);
+    let (n, top) = (f64::from((high(x) >> 20) - 0x3ff + halved), fraction | (0x3ff - halved) << 20);
+    let (x, base) = (with_high(x, top), select(is_middle, 1.5, 1.0));
+    let base_head = select(is_middle, float(0x3fe2_b803_4000_0000), 0.0);
+    let base_tail = select(is_middle, float(0x3e4c_fdeb_43cf_d006), 0.0);
+
+    let (u, v) = (x - base, 1.0 / (x + base));
+    let (s, s_head) = (u * v, head(u * v));
+    let t_head = with_high(0.0, (top >> 1 | 0x2000_0000) + 0x8_0000 + (i32::from(is_middle) << 18));
+    let s_tail = v * ((u - s_head * t_head) - s_head * (x - (t_head - base)));
+    let z = s * s;
+    let r =
+        z * z * (l1 + z * (l2 + z * (l3 + z * (l4 + z * (l5 + z * l6))))) + s_tail * (s_head + s);
+    let t_head = head(3.0 + s_head * s_head + r);
+    let (u, v) = (s_head * t_head, s_tail * t_head + (r - ((t_head - 3.0) - s_head * s_head)) * s);
+    let p_head = head(u + v);
+    let z_head = FACTOR[1] * p_head;
+    let z_tail = FACTOR[2] * p_head + (v - (p_head - u)) * FACTOR[0] + base_tail;
+    let first = head(((z_head + z_tail) + base_head) + n);
+    (first, z_tail - (((first - n) - base_head) - z_head))
+}
+
+/// The power of a positive, normal number, if that is far from the ends of the range. Otherwise NaN.
+/// fdlibm has other ways for the exponents -1, 0.5, 1 and 2, and for those beyond 2^31.
+#[inline(always)]
+pub fn ordinary_pow(x: f64, y: f64) -> f64 {
+    let ((log_head, log_tail), [p1, p2, p3, p4, p5]) = (long_log2(x), EXP_SERIES);
+    let (whole, tail) = (head(y) * log_head, (y - head(y)) * log_head + y * log_tail);
+    let sum = tail + whole;
+    let n = select(high(sum.abs()) > 0x3fe0_0000, (head(sum) + 0.5f64.copysign(sum)).trunc(), 0.0);
+    let t = head(tail + (whole - n));
+    let u = t * float(0x3fe6_2e43_0000_0000);
+    let v = (tail - (t - (whole - n))) * std::f64::consts::LN_2 + t * float(0xbe20_5c61_0ca8_6c39);
+    let (z, t) = (u + v, (u + v) * (u + v));
+    let (w, c) = (v - (z - u), z - t * (p1 + t * (p2 + t * (p3 + t * (p4 + t * p5)))));
+    let power = scaled(1.0 - (((z * c) / (c - 2.0) - (w + z * w)) - z), n);
+    select((f64::MIN_POSITIVE..=f64::MAX).contains(&x) & (sum.abs() < 1000.0), power, f64::NAN)
+}
+
 #[inline(always)]
 pub fn cbrt(signed: f64) -> f64 {
     let x = signed.abs();
@@ -165,7 +231,7 @@ pub fn hypot(x: f64, y: f64) -> Option<f64> {
     if b == 0.0 || high(a) - high(b) > 60 << 20 {
         return Some(a + b);
     }
-    let (head, w) = (|x| with_high(0.0, high(x)), a - b);
+    let w = a - b;
     let square = if w > b {
         head(a) * head(a) - (b * -b - (a - head(a)) * (a + head(a)))
     } else {

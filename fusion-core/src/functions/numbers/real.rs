@@ -1,7 +1,7 @@
 //! Functions of `f64`, with the bits that Spark gets from Java's `StrictMath`.
 
 use super::fdlibm::{self, log, log1p};
-use crate::functions::entry::{entry, typed};
+use crate::functions::entry::{Constants, entry, typed};
 use crate::functions::kernel::{Declined, Row};
 use crate::functions::{Body, Call, Definition, Kernel};
 use crate::{Result, simd};
@@ -49,9 +49,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     of_two("log", "The second's logarithm to the first. NULL if either is zero or less.", |_| {
         Body::partial(|_, _| pairs(|b, x| Ok((!(b <= 0.0 || x <= 0.0)).then(|| log(x) / log(b)))))
     }),
-    of_two("pow", "The first `f64` to the power of the second.", |_| {
-        Body::declining(|_, _| pairs(pow))
-    }),
+    of_two("pow", "The first `f64` to the power of the second.", |_| Body::declining(pow)),
     of_two(
         "atan2",
         "The angle of the point that is at the second across and the first up.",
@@ -74,6 +72,12 @@ simd! {
     fn map(values: &mut [f64], result: &impl Fn(f64) -> f64) {
         for value in values {
             *value = result(*value);
+        }
+    }
+
+    fn raise(values: &mut [f64], exponents: &[f64]) {
+        for (value, &exponent) in values.iter_mut().zip(exponents) {
+            *value = fdlibm::ordinary_pow(*value, exponent);
         }
     }
 }
@@ -132,15 +136,28 @@ fn acosh(x: f64) -> f64 {
     if x < 1.0 { f64::NAN } else { logarithm + if is_huge { LN_2 } else { 0.0 } }
 }
 
-#[inline]
-fn pow(x: f64, y: f64) -> Row<f64> {
-    Ok(Some(match y {
-        2.0 => x * x,
-        // C gives 1 here.
-        _ if !y.is_finite() && x.abs() == 1.0 => f64::NAN,
-        // Java's versions differ here.
-        _ if y.is_finite() && y.abs() > 2e9 => return Err(EXTREME),
-        _ => libm::pow(x, y),
+fn pow(_: &Call, _: Constants) -> Result<Kernel> {
+    Ok(Box::new(|batch| {
+        let rows = batch.results.len() / size_of::<f64>();
+        let (x, y) = (batch.args[0].reader::<f64>(), batch.args[1].reader::<f64>());
+        let mut ordinary: Vec<f64> = (0..rows).map(|row| *x(row)).collect();
+        match batch.args[1].values() {
+            [-1.0 | 0.5 | 1.0 | 2.0] => {}
+            _ => raise(&mut ordinary, &(0..rows).map(|row| *y(row)).collect::<Vec<_>>()),
+        }
+        batch.try_fill(|row| {
+            let (x, y) = (*x(row), *y(row));
+            Ok(Some(match y {
+                2.0 => x * x,
+                -1.0 | 0.5 | 1.0 => libm::pow(x, y),
+                // Java's versions differ here.
+                _ if y.is_finite() && y.abs() > 2e9 => return Err(EXTREME),
+                _ if !ordinary[row].is_nan() => ordinary[row],
+                // C gives 1 here.
+                _ if !y.is_finite() && x.abs() == 1.0 => f64::NAN,
+                _ => libm::pow(x, y),
+            }))
+        })
     }))
 }
 

@@ -6,13 +6,14 @@ use crate::functions::entry::{
 };
 use crate::functions::kernel::Declined;
 use crate::functions::{Body, Call, Definition, Kernel, Order, same};
+use crate::packed::{Array, Form};
 use crate::{DataType, Result};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     Definition {
         name: "concat_ws",
-        summary: "The other strings that are not NULL, with the first between them.",
-        result: |args, _| same(args).filter(|all| *all == DataType::String),
+        summary: "The strings that are not NULL, alone or in arrays, with the first between them.",
+        result: typed!([String, rest @ ..] if rest.iter().all(|of| of.element().unwrap_or(*of) == String) => String),
         order: Order::All,
         body: |_| Body::partial(concat_ws).taking_nulls(),
     },
@@ -81,21 +82,31 @@ fn bounded(bytes: usize) -> Result<usize, Declined> {
     if bytes <= 1 << 24 { Ok(bytes) } else { Err(Declined("the result is too long")) }
 }
 
-fn concat_ws(_: &Call, _: Constants) -> Result<Kernel> {
-    Ok(Box::new(|batch| {
-        let (between, separator) = (batch.args[0], batch.args[0].texts());
-        let parts: Vec<_> = batch.args[1..].iter().map(|arg| (arg, arg.texts())).collect();
+fn concat_ws(call: &Call, _: Constants) -> Result<Kernel> {
+    let are_arrays: Vec<bool> = call.args[1..].iter().map(|of| of.is_nested()).collect();
+    Ok(Box::new(move |batch| {
+        let (args, separator) = (batch.args, batch.args[0].texts());
+        let parts: Vec<_> =
+            args[1..].iter().map(|arg| (arg, arg.texts())).zip(&are_arrays).collect();
         batch.try_write(|row, out| {
-            let mut is_first = true;
-            for (_, text) in parts.iter().filter(|(arg, _)| arg.is_valid(row)) {
-                match separator(row).bytes() {
+            let (separator, mut is_first) = (separator(row).bytes(), true);
+            let mut append = |text: &[u8]| {
+                match separator {
                     _ if is_first => is_first = false,
                     &[byte] => out.push(byte),
                     bytes => out.extend_from_slice(bytes),
                 }
-                out.extend_from_slice(text(row).bytes());
+                out.extend_from_slice(text);
+            };
+            for &((_, text), &is_array) in parts.iter().filter(|((arg, _), _)| arg.is_valid(row)) {
+                if is_array {
+                    let elements = Array::new(text(row).bytes(), Form::Bytes).iter();
+                    elements.flatten().for_each(|element| append(element.bytes()));
+                } else {
+                    append(text(row).bytes());
+                }
             }
-            Ok(between.is_valid(row).then_some(()))
+            Ok(args[0].is_valid(row).then_some(()))
         })
     }))
 }

@@ -25,7 +25,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 
 const TOO_LONG: Declined = Declined("the number has too many digits");
 
-pub(super) fn exact_at(values: Argument<'_>, of: DataType, row: usize) -> i128 {
+fn exact_at(values: Argument<'_>, of: DataType, row: usize) -> i128 {
     match of.width() {
         1 => (*values.reader::<i8>()(row)).into(),
         2 => (*values.reader::<i16>()(row)).into(),

@@ -7,6 +7,7 @@ mod encodings;
 mod formats;
 mod json;
 mod letters;
+mod md5;
 mod parse;
 mod pictures;
 mod print;
@@ -27,6 +28,7 @@ pub(super) const FAMILIES: &[&[Definition]] = &[
     letters::FUNCTIONS,
     similarity::FUNCTIONS,
     regex::FUNCTIONS,
+    regex::lists::FUNCTIONS,
     encodings::FUNCTIONS,
     charsets::FUNCTIONS,
     digests::FUNCTIONS,

@@ -97,7 +97,7 @@ fn boolean(text: &[u8]) -> Option<bool> {
 }
 
 #[inline]
-fn integer(text: &[u8], drops_fraction: bool) -> Option<i64> {
+pub(super) fn integer(text: &[u8], drops_fraction: bool) -> Option<i64> {
     let ((negative, text), mut size) = (signed(trim(text, is_space_or_control)), 0);
     let (whole, rest) = digits(text, &mut size);
     let is_number = match rest {
@@ -128,7 +128,7 @@ fn float<T: FromStr>(text: &[u8], nan: T) -> Row<T> {
 
 /// The number times `10^scale`, rounded half away from zero.
 #[inline]
-fn decimal(text: &[u8], scale: u8) -> Row<i128> {
+pub(super) fn decimal(text: &[u8], scale: u8) -> Row<i128> {
     let ((negative, text), mut all) = (signed(trim(text, |byte| byte <= b' ')), 0);
     let (whole, rest) = digits(text, &mut all);
     let (fraction, rest) = match rest {

@@ -55,7 +55,7 @@ const fn trim(name: &'static str, summary: &'static str) -> Definition {
 }
 
 /// Finds an argument, and is quicker if that is constant.
-pub(super) struct Search(Option<Finder<'static>>);
+struct Search(Option<Finder<'static>>);
 
 impl Search {
     pub fn new(needle: &Option<Scalar>) -> Search {
@@ -167,11 +167,7 @@ fn substring_index(_: &Call, constants: Constants) -> Result<Kernel> {
 
 /// The parts between occurrences of a delimiter, of which an empty one has none.
 #[inline]
-pub(super) fn parts<'t>(
-    text: &'t [u8],
-    delimiter: &[u8],
-    search: &Search,
-) -> impl Iterator<Item = &'t [u8]> {
+fn parts<'t>(text: &'t [u8], delimiter: &[u8], search: &Search) -> impl Iterator<Item = &'t [u8]> {
     let mut rest = Some(text);
     std::iter::from_fn(move || {
         let text = rest?;

@@ -1,12 +1,18 @@
 //! JSON.
 
+mod decode;
+mod encode;
 mod path;
 mod reader;
+mod shape;
 mod writer;
 
-use crate::functions::entry::{Constants, entry, from_text, literal_text, text_from_text, typed};
-use crate::functions::{Body, Call, Definition, Kernel};
-use crate::{Result, unsupported};
+use super::regex::lists::write_strings;
+use crate::functions::entry::{
+    Constants, entry, from_text, literal_text, text_from_text, typed, utf8,
+};
+use crate::functions::{Body, Call, Definition, Kernel, same};
+use crate::{DataType, Result, unsupported};
 use reader::{Read, Reader, Stop, or_null};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -21,6 +27,24 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "The elements of a JSON array. NULL for other text.",
         typed!([String] => Int32),
         |_| Body::declining(|_, _| from_text(|text| or_null(array_length(text)))),
+    ),
+    entry(
+        "json_object_keys",
+        "The names of a JSON object's members. NULL for other text.",
+        |args, _| DataType::array(DataType::String).ok().filter(|_| args == [DataType::String]),
+        |_| Body::declining(object_keys),
+    ),
+    entry(
+        "from_json",
+        "The nested value, of the given result type, that JSON holds. Literal strings name its struct fields, depth first.",
+        |args, wanted| wanted.filter(|_| same(args) == Some(DataType::String)),
+        |_| Body::declining(decode::from_json),
+    ),
+    entry(
+        "to_json",
+        "A nested value as JSON. A literal boolean says whether to leave out NULL fields, and the fields' names follow.",
+        typed!([_, Boolean, ..] => String),
+        |_| Body::declining(encode::to_json),
     ),
 ];
 
@@ -49,4 +73,26 @@ fn array_length(text: &[u8]) -> Read<Option<i32>> {
         reader.skip(token)
     })?;
     Ok(Some(length))
+}
+
+fn object_keys(_: &Call, _: Constants) -> Result<Kernel> {
+    fn list<'t>(text: &'t [u8], keys: &mut Vec<&'t [u8]>) -> Read<Option<()>> {
+        let mut reader = Reader::new(text);
+        if reader.peek() != b'{' {
+            return Ok(None);
+        }
+        reader.token()?;
+        let members = reader.members(|reader, name, token| {
+            keys.push(utf8(name.raw)?.as_bytes());
+            if name.has_escapes { Err(Stop::Unusual) } else { reader.skip(token) }
+        });
+        members.map(Some)
+    }
+    Ok(Box::new(|batch| {
+        let (text, mut keys) = (batch.args[0].texts(), Vec::new());
+        batch.try_write(|row, out| {
+            keys.clear();
+            Ok(or_null(list(text(row).bytes(), &mut keys))?.map(|()| write_strings(&keys, out)))
+        })
+    }))
 }

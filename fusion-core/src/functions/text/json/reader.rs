@@ -112,11 +112,17 @@ pub(super) enum Token<'t> {
 pub(super) struct Reader<'t> {
     rest: &'t [u8],
     depth: usize,
+    checks_controls: bool,
 }
 
 impl<'t> Reader<'t> {
     pub fn new(text: &'t [u8]) -> Self {
-        Reader { rest: text, depth: 0 }
+        Reader { rest: text, depth: 0, checks_controls: false }
+    }
+
+    /// A reader that allows no control character in a string.
+    pub fn strict(text: &'t [u8]) -> Self {
+        Reader { checks_controls: has_controls(text), ..Reader::new(text) }
     }
 
     /// The next byte that is not white space, or 0 at the end.
@@ -171,6 +177,7 @@ impl<'t> Reader<'t> {
         self.rest = &rest[1..];
         match &text[..text.len() - rest.len()] {
             raw if raw.len() > LONGEST_STRING => Err(Stop::Unusual),
+            raw if self.checks_controls && has_controls(raw) => Err(Stop::Malformed),
             raw => Ok(Quoted { raw, has_escapes }),
         }
     }
@@ -285,4 +292,8 @@ fn quote_or_backslash(text: &[u8]) -> Option<usize> {
         }
     }
     rest.iter().position(|byte| matches!(byte, b'"' | b'\\')).map(|at| 8 * words.len() + at)
+}
+
+fn has_controls(text: &[u8]) -> bool {
+    text.iter().fold(u8::MAX, |least, &byte| least.min(byte)) < b' '
 }

@@ -1,10 +1,11 @@
 //! Java's regular expressions. The pattern is a literal, and one whose meaning is not sure to be
 //! kept is refused.
 
+pub(super) mod lists;
 mod pattern;
 mod syntax;
 
-pub(super) use pattern::{Matcher, Pattern};
+use pattern::{Matcher, Pattern};
 
 use crate::functions::entry::{Constants, WRITTEN, entry, literal_int, literal_text, typed};
 use crate::functions::kernel::{Declined, Row};
@@ -37,9 +38,6 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         typed!([String, String] => Int32),
         |_| Body::declining(position),
     ),
-    entry("regexp_count", "The number of matches.", typed!([String, String] => Int32), |_| {
-        Body::declining(count)
-    }),
 ];
 
 fn matching<T: Pod>(
@@ -58,7 +56,7 @@ fn matching<T: Pod>(
 }
 
 /// A kernel that writes its result from the matches in the first argument.
-pub(super) fn writing(
+fn writing(
     pattern: Pattern,
     write: impl Fn(&mut Matcher<'_>, &[u8], &mut Vec<u8>) -> Row<()> + Send + Sync + 'static,
 ) -> Result<Kernel> {
@@ -94,12 +92,6 @@ fn position(call: &Call, _: Constants) -> Result<Kernel> {
             }
             Some(_) => Err(Declined("Spark's versions differ on the length of a surrogate pair")),
         }
-    })
-}
-
-fn count(call: &Call, _: Constants) -> Result<Kernel> {
-    matching(Pattern::new(literal_text(call, 1)?, &[])?, |matcher, text| {
-        Ok(std::iter::from_fn(|| matcher.find(text)).count() as i32)
     })
 }
 

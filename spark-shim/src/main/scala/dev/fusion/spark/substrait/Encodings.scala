@@ -5,7 +5,7 @@ import org.apache.spark.sql.catalyst.expressions.objects.Invoke
 import org.apache.spark.sql.catalyst.expressions.url.ParseUrlEvaluator
 import org.apache.spark.sql.types.{IntegerType, StringType}
 
-/** Bases, character sets, digests, formats, URLs and JSON. */
+/** Bases, character sets, digests, formats and URLs. */
 private[substrait] object Encodings {
   val call: PartialFunction[Expression, Call] = {
     case Hex(value) => Call("hex", Seq(value))
@@ -47,9 +47,7 @@ private[substrait] object Encodings {
     case Invoke(Literal(parser: ParseUrlEvaluator, _), "evaluate", _, arguments, _, _, _, _) =>
       checked("parse_url", arguments, parser.failOnError)
 
-    case GetJsonObject(json, path: Literal) => declining("get_json_object", json, path)
-    case SparkMethod("JsonExpressionUtils.lengthOfJsonArray", Seq(json)) =>
-      declining("json_array_length", json)
+    
   }
 
   private def isOfString(e: Invoke, method: String): Boolean =

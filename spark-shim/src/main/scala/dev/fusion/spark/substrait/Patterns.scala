@@ -1,6 +1,8 @@
 package dev.fusion.spark.substrait
 
+import dev.fusion.spark.Refusal
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.StringType
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -13,8 +15,13 @@ private[substrait] object Patterns {
     case RegExpReplace(text, pattern, replacement, IntegerLiteral(1)) =>
       matching("regexp_replace", text, pattern, replacement)
     case RegExpInStr(text, pattern, IntegerLiteral(_)) => matching("regexp_instr", text, pattern)
-    case Size(RegExpExtractAll(text, pattern, IntegerLiteral(0)), false) =>
-      matching("regexp_count", text, pattern)
+    case RegExpExtractAll(text, pattern, group) =>
+      matching("regexp_extract_all", text, pattern, group)
+    case StringSplit(text, pattern, limit) =>
+      val truncates = SQLConf.get.getConf(SQLConf.LEGACY_TRUNCATE_FOR_EMPTY_REGEX_SPLIT)
+      Refusal.when(truncates && pattern == Literal(""), "split that drops the rest of a string")
+      matching("split", text, pattern, limit)
+    case e: StringToMap => matching("str_to_map", e.children: _*)
 
     case LikeAny(text, patterns) if text.deterministic => Call("or", likes(text, patterns))
     case LikeAll(text, patterns) if text.deterministic => Call("and", likes(text, patterns))

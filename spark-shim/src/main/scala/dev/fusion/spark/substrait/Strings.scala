@@ -60,7 +60,7 @@ private[substrait] object Strings {
       Call(decliningMethods(name), arguments, declines = true)
 
     case Concat(parts) if parts.nonEmpty => Call("concat", parts)
-    case ConcatWs(parts) if parts.forall(_.dataType == StringType) => Call("concat_ws", parts)
+    case ConcatWs(parts) => Call("concat_ws", parts)
     case Reverse(text) if text.dataType == StringType => Call("reverse", Seq(text))
     case StringSpace(length) => Call("repeat", Seq(Literal(" "), length), declines = true)
     case StringTrim(text, set) => trim("trim", text, set)
@@ -89,7 +89,8 @@ private[substrait] object Strings {
       Call("mask", e.input +: masks, declines = true)
   }
 
-  val call: PartialFunction[Expression, Call] = own.orElse(Patterns.call).orElse(Encodings.call)
+  val call: PartialFunction[Expression, Call] = 
+    Seq(own, Patterns.call, Encodings.call, Json.call).reduce(_ orElse _)
 
   private def trim(function: String, text: Expression, set: Option[Expression]): Call =
     if (set.isEmpty) Call(function, Seq(text))

@@ -9,6 +9,8 @@ class RegexSuite extends ExpressionChecks with SeededRows {
 
   private def calls(pattern: String, group: Int): Seq[String] = Seq(
     s"s RLIKE ${sql(pattern)}",
+    s"split(s, ${sql(pattern)}, ${3 * group})",
+    s"regexp_extract_all(s, ${sql(pattern)}, $group)",
     s"regexp_extract(s, ${sql(pattern)}, $group)",
     s"regexp_replace(s, ${sql(pattern)}, '<$$$group>')")
 
@@ -21,6 +23,18 @@ class RegexSuite extends ExpressionChecks with SeededRows {
     rows.check(for (f <- others; pattern <- Seq("b+", "", "a|1*")) yield s"$f(s, '$pattern')")
     val replacements = Seq("", "é", "$2$1$0", "$12", "\\$\\\\")
     rows.check(replacements.map(text => s"regexp_replace(s, '(a)(b)?', ${sql(text)})"))
+  }
+
+  test("arrays and maps") {
+    val patterns = Seq("", " ", "ab", "\\.", "]", "b*", "é")
+    rows.check(for (by <- patterns; limit <- Seq(-1, 1, 2)) yield s"split(s, ${sql(by)}, $limit)")
+    rows.check(Seq("concat_ws('-', split(s, 'a'), s, NULL, array(NULL, s))"))
+    val maps = Seq("str_to_map(s)", "str_to_map(s, ' ', 'a')", "str_to_map(s, '[ab]+', '-|1')")
+    for (policy <- Seq("EXCEPTION", "LAST_WIN"))
+      withSettings("spark.sql.mapKeyDedupPolicy" -> policy)(rows.check(maps))
+    withSettings("spark.sql.legacy.truncateForEmptyRegexSplit" -> true) {
+      rows.check(Seq("split(s, '', 2)"), mostDeclined = 1)
+    }
   }
 
   test("other patterns are Spark's") {

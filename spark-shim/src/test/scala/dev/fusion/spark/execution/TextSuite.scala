@@ -74,6 +74,7 @@ class TextSuite extends ExpressionChecks with SeededRows {
       validate_utf8($a); try_validate_utf8($a); hex(a); hex($a); base64(a); md5(a); sha1(a); crc32(a)
       sha2(a, 256); sha2(a, 224); sha2(a, n * 128); url_encode($a); url_decode(url_encode($a))"""))
     withSettings("spark.sql.chunkBase64String.enabled" -> false)(rows.check(Seq("base64(a)")))
+    texts((0 to 200).map("0123456789".repeat(20).take)).check(Seq("md5(s)", "base64(s)"))
     check(Seq("hex(i64_a)", "bin(i64_a)", "conv(i64_a, 10, -16)"))
 
     val digits = texts(many(300)(joined(Seq("0", "1", "9", "fF", "FFFFFFFF", "8", "z", "-", " "), 5)))

@@ -1,0 +1,81 @@
+package dev.fusion.spark.substrait
+
+import dev.fusion.spark.Refusal
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.json.StructsToJsonEvaluator
+import org.apache.spark.sql.catalyst.expressions.objects.Invoke
+import org.apache.spark.sql.catalyst.json.JSONOptions
+import org.apache.spark.sql.internal.{LegacyBehaviorPolicy, SQLConf}
+import org.apache.spark.sql.types._
+
+/** JSON. The engine declines what is rare, and for `from_json` whatever is not a clean fit. */
+private[substrait] object Json {
+  val call: PartialFunction[Expression, Call] = {
+    case GetJsonObject(json, path: Literal) => declining("get_json_object", Seq(json, path))
+    case SparkMethod("JsonExpressionUtils.lengthOfJsonArray", json) =>
+      declining("json_array_length", json)
+    case SparkMethod("JsonExpressionUtils.jsonObjectKeys", json) =>
+      declining("json_object_keys", json)
+
+    case e: JsonToStructs =>
+      requireOnly(e.options, "mode" -> Set("PERMISSIVE", "FAILFAST"))
+      val corrupt = Literal(SQLConf.get.columnNameOfCorruptRecord)
+      val fields = names(e.dataType)
+      Refusal.when(fields.contains(corrupt), "from_json with a column for corrupt records")
+      declining("from_json", e.child +: fields)
+
+    case e @ Invoke(Literal(writer: StructsToJsonEvaluator, _), _, _, Seq(value), _, _, _, _) =>
+      requireOnly(writer.options, "ignoreNullFields" -> Set("TRUE", "FALSE"))
+      val options = new JSONOptions(writer.options, writer.timeZoneId.get)
+      withTimesAsText(value, options, writer.timeZoneId) match {
+        case Some(other) =>
+          val same = StructsToJson(writer.options, other, writer.timeZoneId).replacement
+          Call("coalesce", Seq(same))
+        case None =>
+          val fields = names(writer.inputSchema)
+          declining("to_json", e.arguments ++ (Literal(options.ignoreNullFields) +: fields))
+      }
+  }
+
+  private def declining(function: String, arguments: Seq[Expression]): Call =
+    Call(function, arguments, declines = true)
+
+  private def requireOnly(options: Map[String, String], known: (String, Set[String])): Unit =
+    for ((name, value) <- options) {
+      val isKnown = name.equalsIgnoreCase(known._1) && known._2.exists(_.equalsIgnoreCase(value))
+      Refusal.when(!isKnown, s"the JSON option $name")
+    }
+
+  /** The names of the struct fields within a type, depth first. */
+  private def names(of: DataType): Seq[Literal] = of match {
+    case _: NumericType | BooleanType | StringType => Nil
+    case ArrayType(element, _) => names(element)
+    case MapType(StringType, value, _) => names(value)
+    case struct: StructType =>
+      Refusal.when(struct.names.distinct.length < struct.length, "JSON with a name that repeats")
+      Refusal.when(struct.exists(_.metadata.contains("EXISTS_DEFAULT")), "JSON with defaults")
+      struct.flatMap(field => Literal(field.name) +: names(field.dataType))
+    case _ => throw Refusal(s"${of.simpleString} in JSON")
+  }
+
+  /** A struct's constructor, with its dates and timestamps as JSON's strings, if it has any. */
+  private def withTimesAsText(
+      value: Expression,
+      options: JSONOptions,
+      zone: Option[String]): Option[Expression] = {
+    // Each optional section of these patterns is written.
+    def format(instant: Expression, pattern: String, in: Option[String]) =
+      DateFormatClass(instant, Literal(pattern.filterNot("[]".contains(_))), in)
+    def convert(part: Expression): Expression = (part, part.dataType) match {
+      case (struct: CreateNamedStruct, _) => struct.mapChildren(convert)
+      case (_, DateType) => Cast(part, StringType, zone, EvalMode.LEGACY)
+      case (_, TimestampType) => format(part, options.timestampFormatInWrite, zone)
+      case (_, TimestampNTZType) =>
+        val instant = Cast(part, TimestampType, Some("UTC"), EvalMode.LEGACY)
+        format(instant, options.timestampNTZFormatInWrite, Some("UTC"))
+      case _ => part
+    }
+    val isLegacy = SQLConf.get.legacyTimeParserPolicy == LegacyBehaviorPolicy.LEGACY
+    Some(convert(value)).filter(other => !isLegacy && other.dataType != value.dataType)
+  }
+}
