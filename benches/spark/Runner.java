@@ -12,10 +12,12 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.api.java.UDF1;
+import org.apache.spark.sql.types.DataTypes;
 
 /**
  * The Spark application of the demo and the benchmarks. Its one argument is a JSON job: a table to
- * write again, or queries to time, whose outcomes it prints as xtask/src/bench/worker.rs describes.
+ * write, or queries to time, whose outcomes it prints as xtask/src/bench/worker.rs describes.
  * It knows nothing of Fusion or Comet, which come in through spark-submit's options.
  */
 public final class Runner {
@@ -36,7 +38,10 @@ public final class Runner {
   }
 
   private static void rewrite(SparkSession spark, JsonNode table) {
-    Dataset<Row> rows = spark.read().parquet(table.get("from").asText());
+    Dataset<Row> rows =
+        table.has("sql")
+            ? spark.sql(table.get("sql").asText())
+            : spark.read().parquet(table.get("from").asText());
     String[] partitions = {};
     if (table.hasNonNull("partition")) {
       partitions = new String[] {table.get("partition").asText()};
@@ -54,6 +59,7 @@ public final class Runner {
     for (Map.Entry<String, JsonNode> table : job.get("tables").properties()) {
       spark.read().parquet(table.getValue().asText()).createOrReplaceTempView(table.getKey());
     }
+    spark.udf().register("cheap", (UDF1<Long, Long>) n -> n % 1000 * 3 + 1, DataTypes.LongType);
     for (JsonNode query : job.get("queries")) {
       String name = query.asText();
       String text = Files.readString(Path.of(job.get("folder").asText(), name + ".sql"));

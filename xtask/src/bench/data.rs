@@ -32,6 +32,7 @@ const TPCDS_PARTITIONS: [(&str, &str); 7] = [
 pub enum Suite {
     Tpch,
     Tpcds,
+    Functions,
     Expressions,
 }
 
@@ -40,6 +41,7 @@ impl Suite {
         match self {
             Self::Tpch => "tpch",
             Self::Tpcds => "tpcds",
+            Self::Functions => "functions",
             Self::Expressions => "expressions",
         }
     }
@@ -49,8 +51,8 @@ impl FromStr for Suite {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let mut suites = [Self::Tpch, Self::Tpcds].into_iter();
-        suites.find(|suite| suite.name() == name).ok_or("the suites are tpch and tpcds")
+        let mut suites = [Self::Tpch, Self::Tpcds, Self::Functions].into_iter();
+        suites.find(|suite| suite.name() == name).ok_or("the suites are tpch, tpcds and functions")
     }
 }
 
@@ -72,6 +74,8 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
     let (folder, tables) = if options.suite == Suite::Tpcds {
         let fetch = |folder: &_| install::tpcds_queries(project, folder);
         (project.cached("queries/tpcds", fetch)?, TPCDS_TABLES)
+    } else if options.suite == Suite::Functions {
+        (project.root.join("benches/spark/functions"), "events labels")
     } else {
         let folder = project.cached(&format!("queries/{}", generated_name(options)), |folder| {
             let mut generate = project.command(release::program(project, "generate")?, "queries");
@@ -112,6 +116,14 @@ pub fn tables(project: &Project, options: &Options, tables: &[&str]) -> Result<P
     let (mut generator, mut spark) = (None, None);
     for table in tables {
         let source = project.cached(&format!("data/{generated}/{table}"), |folder| {
+            if options.suite == Suite::Functions {
+                let sql =
+                    fs::read_to_string(project.root.join(format!("benches/spark/{table}.sql")))?;
+                let sql = sql.replace("$rows", &format!("{:.0}", options.scale * 1e6));
+                let job = json!({"sql": sql, "to": folder, "codec": "snappy"});
+                return lazily(&mut spark, || Submit::new(project, options, "rewrite"))?
+                    .rewrite(&job);
+            }
             let program = lazily(&mut generator, || release::program(project, "generate"))?;
             let arguments = format!("table {} {} {table}", options.suite.name(), options.scale);
             project.command(program, &arguments).arg(folder.join("part-0.parquet")).run()

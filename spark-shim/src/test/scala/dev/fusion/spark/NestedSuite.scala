@@ -105,7 +105,7 @@ class NestedSuite extends ExpressionChecks {
     agree("SELECT spark_partition_id(), id FROM (SELECT /*+ REPARTITION(5, reals, one, lists) */ * FROM nests)")
     agree("SELECT min(ints), max(one), count(DISTINCT reals) FROM nests")
     withSettings(Settings.ConvertAlways.key -> true) {
-      agreeNatively("SELECT * FROM (SELECT * FROM nests TABLESAMPLE (50 PERCENT) REPEATABLE (1)) WHERE size(ints) > k", "Filter")
+      agreeNatively("SELECT * FROM (SELECT * FROM nests LIMIT 9999) WHERE size(ints) > k", "Filter")
     }
   }
 

@@ -2,8 +2,9 @@ package dev.fusion.spark
 
 import scala.jdk.CollectionConverters._
 
+import org.apache.spark.sql.Observation
 import org.apache.spark.sql.api.java.UDF2
-import org.apache.spark.sql.functions.udf
+import org.apache.spark.sql.functions.{expr, udf}
 import org.apache.spark.sql.types.StringType
 
 /** Expressions that the JVM evaluates inside a native stage. */
@@ -68,6 +69,22 @@ class StrideSuite extends SparkSuite {
     val copies = Seq.fill(8)("t").mkString(", ")
     table("texts", "SELECT id, repeat(string(id), 400) t FROM range(0, 6000, 1, 1)")
     agreeNatively(s"SELECT id % 3, sum(length(concat($copies)) + id) FROM texts WHERE id % 20 > 0 GROUP BY 1", "Aggregate")
+  }
+
+  test("equal texts are encrypted differently") {
+    val sql = "SELECT count(DISTINCT aes_encrypt(s, '0123456789abcdef')) FROM strided WHERE id < 500"
+    assert(byStride(sql, "aesEncrypt").head().getLong(0) == 500)
+  }
+
+  test("samples, random splits and observed metrics") {
+    inOneStage("SELECT k, sum(id) FROM strided TABLESAMPLE (30 PERCENT) REPEATABLE (4) WHERE k > 0 GROUP BY k")
+    def all = {
+      val (rows, observation) = (spark.table("strided").where("k > 1"), Observation())
+      val observed = rows.observe(observation, expr("count(*) n"), expr("max(s) s")).where("id < 9")
+      val parts = rows.randomSplit(Array(1, 2.0), 5).toSeq :+ rows.sample(true, 0.1, 6) :+ observed
+      (parts.map(part => Answer.of(part.groupBy("k").sum("id"))), observation.get)
+    }
+    assert(all == withoutFusion(all))
   }
 
   test("random and numbering functions give Spark's sequences") {

@@ -51,6 +51,8 @@ final case class FusionStageExec(
     case _ => overChildren.outputOrdering
   }
 
+  override lazy val deterministic: Boolean = overChildren.deterministic
+
   override def supportsColumnar: Boolean = true
 
   override lazy val metrics: Map[String, SQLMetric] = Map(

@@ -62,7 +62,7 @@ object Exchanges {
   /** Below a shuffle that only brings keys together, it does not matter which task has a file. */
   private def inFewerTasks(native: SparkPlan): SparkPlan = native match {
     case scan: FusionScanExec => scan.copy(packsFiles = true)
-    case stage: FusionStageExec if !stage.operators.expressions.forall(_.deterministic) => native
+    case stage: FusionStageExec if StageBuilder.endsStage(stage.operators) => native
     case stage: FusionStageExec if stage.operators.exists(mindsOrder) => stage
     case _: FusionStageExec | _: FusionUnionExec => native.mapChildren(inFewerTasks)
     case _ => native

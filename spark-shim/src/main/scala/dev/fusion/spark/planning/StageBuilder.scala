@@ -28,6 +28,8 @@ private[planning] final class StageBuilder private {
       val ends = Seq(BigInt(range.end) - range.start, BigInt(range.end) + range.step)
       Refusal.when(!ends.forall(_.isValidLong), "Spark's arithmetic overflows in this range")
       input(FusionRangeExec(range), range.output.map(_.name))
+    case SampleExec(lower, upper, false, seed, rows) =>
+      fuseOperator(FilterExec(InSample(lower, upper, seed), rows))
     // The engine groups by hashing. So the sort that served Spark's grouping goes, and the groups
     // are sorted if an operator above may rely on that.
     case aggregate: SortAggregateExec if aggregate.groupingExpressions.nonEmpty =>
@@ -59,8 +61,7 @@ private[planning] final class StageBuilder private {
 
   private def fuseOrFeed(plan: SparkPlan): SparkPlan = Refusal
     .catching {
-      // Fused, it would be evaluated only for the rows that the operators above keep.
-      Refusal.when(!plan.expressions.forall(_.deterministic), "it ends a stage")
+      Refusal.when(StageBuilder.endsStage(plan), "it ends a stage")
       fuse(plan)
     }
     .getOrElse(input(plan, PlanWriter.positionalNames(plan.output.length)))
@@ -80,6 +81,10 @@ private[planning] final class StageBuilder private {
 }
 
 private[planning] object StageBuilder {
+
+  /** Fused with those above, it would draw random numbers only for the rows that they keep. */
+  def endsStage(operator: SparkPlan): Boolean =
+    operator.isInstanceOf[SampleExec] || !operator.expressions.forall(_.deterministic)
 
   /** The largest stage that ends in `top`. Its inputs are still Spark's plans, or native scans. */
   def build(top: SparkPlan, inAnyOrder: Boolean): FusionStageExec = {

@@ -124,7 +124,7 @@ object StagePlanner extends Rule[SparkPlan] {
   /** Native input always pays. Copying Spark's columns in pays for an aggregate. */
   private def pays(stage: FusionStageExec): Boolean = stage.children
     .exists(input => input.isInstanceOf[NativeLeaf] || Exchanges.givesBlocks(input)) ||
-    stage.children.exists(input => !input.expressions.forall(_.deterministic) && isNative(input)) ||
+    stage.children.exists(input => StageBuilder.endsStage(input) && isNative(input)) ||
     stage.children.forall(_.supportsColumnar) &&
     stage.operators.exists(_.isInstanceOf[BaseAggregateExec])
 

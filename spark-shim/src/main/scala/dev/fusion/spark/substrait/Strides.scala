@@ -51,6 +51,8 @@ private[spark] object Strides {
   /** Whether it matters how often `e` is evaluated, and on which values. */
   def hasEffects(e: Expression): Boolean = !e.deterministic || e.exists {
     case _: UserDefinedExpression => true
+    // Spark calls it deterministic, but each row must get a new initialisation vector.
+    case call: objects.StaticInvoke if call.functionName == "aesEncrypt" => true
     case call: InvokeLike => !isSparks(call)
     case other => !other.getClass.getName.startsWith("org.apache.spark.sql.catalyst.")
   }

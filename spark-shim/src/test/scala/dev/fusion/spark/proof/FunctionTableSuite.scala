@@ -24,8 +24,8 @@ class FunctionTableSuite extends Proof {
       planned.filter(_ => expected.isRight && !sql.startsWith("SET")).flatMap { own =>
         val (actual, query) = run(session, sql, fusion = true)
         val plan = own.queryExecution.analyzed
-        val varies = plan.containsPattern(CURRENT_LIKE) || !plan.deterministic
-        if (!varies && actual != expected) differs(name, sql, expected, actual)
+        def varies = plan.containsPattern(CURRENT_LIKE) || run(session, sql, fusion = false)._1 != expected
+        if (actual != expected && !varies) differs(name, sql, expected, actual)
         val hosted = query.toSeq.flatMap(stages).flatMap(_.metrics.get("strideRows")).map(_.value).sum
         own.queryExecution.optimizedPlan match {
           case Project(Seq(Alias(_: Literal, _)), _) => Some(Planned)

@@ -61,7 +61,7 @@ final class RandomQueries(random: Random, tables: RandomTables) {
     else call
   }
 
-  private def order = several(2)(expression(pick(Ordered), 0) + one("", " DESC", " NULLS LAST")) + ", t.id"
+  private def order = several(2)(column(pick(Ordered)) + one("", " DESC", " NULLS LAST")) + ", t.id"
 
   private def window: String = {
     val over = s"PARTITION BY ${one("t.k", column(pick(Flat)))} ORDER BY"

@@ -1,0 +1,1 @@
+SELECT count(*) FROM (SELECT label FROM labels GROUP BY label)

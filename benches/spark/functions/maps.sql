@@ -1,0 +1,2 @@
+SELECT sum(counts['a']), sum(size(counts)), count(counts['k1'])
+FROM events

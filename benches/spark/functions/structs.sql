@@ -1,0 +1,2 @@
+SELECT sum(point.x), max(point.label)
+FROM events

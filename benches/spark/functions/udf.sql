@@ -1,0 +1,1 @@
+SELECT sum(cheap(n)) FROM events WHERE kind < 80
