@@ -132,7 +132,13 @@ impl ChunkReader {
                 None => {
                     let page = self.load(&header, input, workspace)?;
                     let dictionary = self.dictionary.as_ref();
-                    PageDecoder::new(page, &header, &self.column, self.conversion, dictionary)?
+                    PageDecoder::new(
+                        page,
+                        &header,
+                        &self.column,
+                        self.conversion.clone(),
+                        dictionary,
+                    )?
                 }
             };
             let decoder = self.decoder.insert(decoder);
@@ -181,7 +187,7 @@ impl ChunkReader {
             page,
             header,
             &self.column,
-            self.conversion,
+            self.conversion.clone(),
             dictionary,
             header.count,
         )

@@ -1,15 +1,11 @@
 //! Which type a Parquet column has, which others it can be read as, and how.
 
+use crate::calendar::{self, FIRST_MODERN_DAY, MICROS_PER_DAY, OldValues};
+use crate::{ReadOptions, footer::Footer};
 use fusion_core::{DataType, Result, invalid, unsupported};
 use fusion_runtime::{Column, kernels::collect, simd};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::schema::types::ColumnDescriptor;
-
-pub const MICROS_PER_DAY: i64 = 86_400_000_000;
-/// 1582-10-15, from which the two calendars agree on dates.
-const FIRST_MODERN_DAY: i64 = -141_427;
-/// 1900-01-01 UTC, from which Spark rebases no timestamp in any zone.
-const FIRST_MODERN_MICROSECOND: i64 = -25_567 * MICROS_PER_DAY;
 
 /// How PLAIN stores a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,12 +43,16 @@ pub struct Stored {
     step: Step,
     /// Whether Spark reads it as `natural` too.
     in_spark: bool,
+    /// Arrow's writers give this type to a column that only ever held NULLs.
+    is_null_type: bool,
 }
 
 impl Stored {
     pub fn of(column: &ColumnDescriptor) -> Result<Self> {
         use {ConvertedType as C, DataType as T, LogicalType as L, Physical::*};
-        let (physical, logical) = (column.physical_type(), column.logical_type_ref());
+        let physical = column.physical_type();
+        // An annotation from a later version of the format leaves the physical type.
+        let logical = column.logical_type_ref().filter(|own| !matches!(own, L::_Unknown { .. }));
         let len = (physical == FIXED_LEN_BYTE_ARRAY).then_some(column.type_length() as usize);
         let refusal = || match (logical, column.converted_type()) {
             (Some(logical), _) => unsupported!("the Parquet type {physical} ({logical:?})"),
@@ -81,7 +81,9 @@ impl Stored {
             (BOOLEAN, None, _) => T::Boolean,
             (INT32, _, C::INT_8) => T::Int8,
             (INT32, _, C::INT_16 | C::UINT_8) => T::Int16,
-            (INT32, _, C::INT_32 | C::UINT_16) | (INT32, None, C::NONE) => T::Int32,
+            (INT32, _, C::INT_32 | C::UINT_16) | (INT32, None | Some(L::Unknown), C::NONE) => {
+                T::Int32
+            }
             (INT32, _, C::UINT_32) | (INT64, _, C::INT_64) | (INT64, None, C::NONE) => T::Int64,
             (INT64, _, C::UINT_64) => T::decimal(20, 0)?,
             (INT32, _, C::DATE) => T::Date,
@@ -107,7 +109,8 @@ impl Stored {
         };
         let unsigned =
             matches!(column.converted_type(), C::UINT_8 | C::UINT_16 | C::UINT_32 | C::UINT_64);
-        Ok(Stored { natural, layout, unsigned, step, in_spark })
+        let is_null_type = logical == Some(&L::Unknown);
+        Ok(Stored { natural, layout, unsigned, step, in_spark, is_null_type })
     }
 
     /// The way to read it as `target`. These are the widenings of Spark 4 that lose nothing.
@@ -134,7 +137,7 @@ impl Stored {
             (T::String | T::Binary, T::String | T::Binary) => {
                 (lenient || self.layout == Layout::Bytes(None)).then_some(KEEP)
             }
-            _ if self.unsigned && spark_types => None,
+            _ if (self.unsigned || self.is_null_type) && spark_types => None,
             (T::Decimal { precision, scale }, _) => rescale(precision - scale, scale),
             (T::Int8 | T::Int16 | T::Int32, _) => rescale(10, 0),
             (T::Int64, _) => rescale(if lenient { 19 } else { 20 }, 0),
@@ -142,42 +145,56 @@ impl Stored {
         };
         let unit = if self.step == Step::NanosToMicros { " in nanoseconds" } else { "" };
         let step = step.ok_or_else(|| unsupported!("reading {from}{unit} as {target}"))?;
-        Ok(Conversion { stored: self, target, step, earliest: None })
+        Ok(Conversion { stored: self, target, step, old_values: OldValues::Keep })
     }
 }
 
-/// Turns stored values into a column of the requested type. It keeps their order.
-#[derive(Debug, Clone, Copy)]
+/// Turns stored values into a column of the requested type. It keeps their order, except that of
+/// old timestamps which it rebases.
+#[derive(Debug, Clone)]
 pub struct Conversion {
     pub stored: Stored,
     pub target: DataType,
     step: Step,
-    /// In a file with the legacy calendar, the least result that means the same in ours.
-    pub earliest: Option<i64>,
+    pub old_values: OldValues,
 }
 
 impl Conversion {
-    /// The same for a file with the legacy calendar.
-    pub fn refusing_old_values(self) -> Self {
-        let earliest = match (self.stored.natural, self.target) {
-            (_, DataType::Date) => Some(FIRST_MODERN_DAY),
-            (DataType::Date, _) => Some(FIRST_MODERN_DAY * MICROS_PER_DAY),
-            (DataType::Timestamp, _) | (_, DataType::Timestamp) => Some(FIRST_MODERN_MICROSECOND),
-            _ => None,
+    /// The same, in the calendar of one file.
+    pub fn in_calendar_of(self, footer: &Footer, options: &ReadOptions) -> Self {
+        let is_int96 = self.stored.layout == Layout::Int96;
+        let old_values = match (self.stored.natural, self.target) {
+            (DataType::Date, DataType::Date) => OldValues::of_dates(footer, options, 1),
+            (DataType::Date, _) => OldValues::of_dates(footer, options, MICROS_PER_DAY),
+            // Whether Spark rebases a plain integer depends on the page's encoding.
+            (_, DataType::Date) => match OldValues::of_dates(footer, options, 1) {
+                OldValues::RebaseDays => OldValues::Refuse(FIRST_MODERN_DAY),
+                other => other,
+            },
+            (_, DataType::TimestampNtz) if options.spark_types => OldValues::Keep,
+            (DataType::Timestamp, _) | (_, DataType::Timestamp) => {
+                OldValues::of_timestamps(footer, options, is_int96)
+            }
+            _ => OldValues::Keep,
         };
-        Conversion { earliest, ..self }
+        Conversion { old_values, ..self }
     }
 
     /// Whether PLAIN bytes are the column's bytes.
     pub fn changes_nothing(&self) -> bool {
         let widths = (self.stored.layout, self.target.width());
         self.step == KEEP
-            && self.earliest.is_none()
+            && matches!(self.old_values, OldValues::Keep)
             && matches!(widths, (Layout::Four, 4) | (Layout::Eight, 8))
     }
 
-    pub fn of_i32(&self, values: Vec<i32>) -> Result<Column> {
+    pub fn of_i32(&self, mut values: Vec<i32>) -> Result<Column> {
         let target = self.target;
+        if matches!(self.old_values, OldValues::RebaseDays)
+            && is_any_below(&values, FIRST_MODERN_DAY)
+        {
+            values = values.into_iter().map(calendar::rebase_day).collect::<Result<_>>()?;
+        }
         match (self.step, target.width()) {
             (Step::IntegerToDouble, _) => Ok(Column::new(target, map(&values, f64::from))),
             (Step::FloatToDouble, _) => {
@@ -229,24 +246,26 @@ impl Conversion {
         }
     }
 
-    fn finish<T>(&self, values: Vec<T>) -> Result<Column>
+    fn finish<T>(&self, mut values: Vec<T>) -> Result<Column>
     where
-        T: arrow_buffer::ArrowNativeType + Ord + Into<i128>,
+        T: arrow_buffer::ArrowNativeType + bytemuck::Pod + Ord + Into<i128>,
     {
-        if let Some(earliest) = self.earliest
-            && extremes(&values).is_some_and(|[least, _]| least < i128::from(earliest))
-        {
-            return Err(legacy_calendar());
+        match &self.old_values {
+            OldValues::Refuse(earliest) if is_any_below(&values, *earliest) => {
+                return Err(calendar::refusal());
+            }
+            OldValues::RebaseMicros(rebase, zone) => {
+                let micros = bytemuck::cast_slice_mut(&mut values);
+                calendar::rebase_micros(micros, &**rebase, zone.as_deref())?;
+            }
+            _ => {}
         }
         Ok(Column::new(self.target, values))
     }
 }
 
-pub fn legacy_calendar() -> fusion_core::Error {
-    unsupported!(
-        "dates before 1582-10-15 or timestamps before 1900 in the legacy Julian calendar: \
-         rewrite the file with Spark's rebase mode CORRECTED"
-    )
+fn is_any_below<T: Copy + Ord + Into<i128>>(values: &[T], limit: i64) -> bool {
+    extremes(values).is_some_and(|[least, _]| least < i128::from(limit))
 }
 
 fn extremes<T: Copy + Ord + Into<i128>>(values: &[T]) -> Option<[i128; 2]> {

@@ -3,7 +3,7 @@
 use crate::buffers::{PageBuffer, Pool};
 use crate::convert::{Conversion, Layout, map};
 use crate::page::{Header, prefixed};
-use crate::{foreign::Foreign, hybrid::Hybrid, plain::Plain};
+use crate::{delta::Deltas, foreign::Foreign, hybrid::Hybrid, plain::Plain};
 use fusion_core::{Result, Scalar, invalid};
 use fusion_runtime::{Column, Dictionary, Selection, kernels};
 use parquet::{basic::Encoding, schema::types::ColumnDescriptor};
@@ -24,6 +24,7 @@ enum Values {
     Codes(Hybrid, Arc<Dictionary>),
     Booleans(Hybrid),
     Plain(Plain),
+    Deltas(Box<Deltas>),
     Foreign(Box<Foreign>),
     /// Every row is NULL.
     Absent,
@@ -72,6 +73,11 @@ impl PageDecoder {
                 Values::Booleans(Hybrid::new(prefixed(bytes, start)?, 1)?)
             }
             (Encoding::PLAIN, _) => Values::Plain(Plain { at: start }),
+            (Encoding::DELTA_BINARY_PACKED, Layout::Four | Layout::Eight)
+                if !conversion.stored.natural.is_float() =>
+            {
+                Values::Deltas(Box::new(Deltas::new(bytes, start)?))
+            }
             (encoding, _) => {
                 Values::Foreign(Box::new(Foreign::new(column, encoding, &page, start, present)?))
             }
@@ -114,6 +120,7 @@ impl PageDecoder {
         match &mut self.values {
             Values::Codes(runs, _) | Values::Booleans(runs) => runs.skip(page, count),
             Values::Plain(plain) => plain.skip(&self.page, self.conversion.stored.layout, count),
+            Values::Deltas(deltas) => deltas.pass(self.page.bytes(), count, |_| {}),
             Values::Foreign(foreign) => foreign.skip(count, pool),
             Values::Absent => Ok(()),
         }
@@ -136,6 +143,15 @@ impl PageDecoder {
                 Ok(Column::new(self.conversion.target, map(&unpack(runs)?, |bit| bit as u8)))
             }
             Values::Plain(plain) => plain.read(&self.page, &self.conversion, count, picks),
+            Values::Deltas(deltas) => {
+                let mut all = Vec::with_capacity(count);
+                deltas.pass(self.page.bytes(), count, |piece| all.extend_from_slice(piece))?;
+                let values = picks.map(|picks| picks.gather(&all)).unwrap_or(all);
+                match self.conversion.stored.layout {
+                    Layout::Four => self.conversion.of_i32(map(&values, |value| value as i32)),
+                    _ => self.conversion.of_i64(values),
+                }
+            }
             Values::Foreign(foreign) => {
                 Plain { at: 0 }.read(&foreign.read(count, pool)?, &self.conversion, count, picks)
             }

@@ -1,13 +1,14 @@
 //! Matches a request with one file.
 
-use crate::convert::{self, Conversion, Layout, Stored};
-use crate::{LegacyCalendar, MissingColumns, ReadOptions, folder, footer::Footer, prune, within};
-use crate::{shape::NestedColumn, table::Part};
+use crate::calendar::{self, OldValues};
+use crate::convert::{Conversion, Layout, Stored};
+use crate::{LegacyCalendar, Lookup, MissingColumns, ReadOptions, folder, prune, within};
+use crate::{footer::Footer, shape::NestedColumn, table::Part};
 use fusion_core::{DataType, Error, Field, Result, Scalar, invalid, unsupported};
 use fusion_runtime::{Column, Dictionary, ScanRequest};
-use parquet::basic::{CompressionCodec, LogicalType};
+use parquet::basic::{CompressionCodec, Encoding, LogicalType};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use parquet::schema::types::SchemaDescriptor;
+use parquet::schema::types::{SchemaDescriptor, TypePtr};
 use std::{path::PathBuf, sync::Arc};
 
 /// Where a requested column's values come from.
@@ -17,6 +18,7 @@ pub enum Origin {
     /// The leaf column at this position.
     Leaf(usize, Conversion),
     Nested(Arc<NestedColumn>),
+    RowIndex,
 }
 
 /// A file that can answer a request.
@@ -50,8 +52,8 @@ impl ScanFile {
         let resolve = |field: &Field| {
             let origin = origin(field, part, &footer, &leaves, options)?;
             let read = match &origin {
-                Origin::Constant(..) => &[][..],
-                &Origin::Leaf(leaf, conversion) => &[(leaf, conversion)],
+                Origin::Constant(..) | Origin::RowIndex => &[][..],
+                Origin::Leaf(leaf, conversion) => &[(*leaf, conversion.clone())],
                 Origin::Nested(column) => &column.leaves,
             };
             for (leaf, conversion) in read {
@@ -109,16 +111,37 @@ fn origin(
         });
     }
     let schema = footer.metadata.file_metadata().schema_descr();
-    let names = || schema.root_schema().get_fields().iter().map(|field| field.name());
+    let columns = schema.root_schema().get_fields();
+    let names = || columns.iter().map(|field| field.name());
     let convert = |leaf: usize, target: DataType| {
-        let conversion = Stored::of(&schema.column(leaf))?.read_as(target, options.spark_types)?;
-        let is_int96 = conversion.stored.layout == Layout::Int96;
-        let is_legacy = footer.has_legacy_calendar(options.calendar, is_int96);
-        Ok(if is_legacy { conversion.refusing_old_values() } else { conversion })
+        let stored = Stored::of(&schema.column(leaf))?;
+        if options.refuse_longer_integers
+            && stored.layout == Layout::Four
+            && target == DataType::Int64
+        {
+            return Err(unsupported!("reading {} as {target}", stored.natural));
+        }
+        if options.refuse_foreign_int96
+            && stored.layout == Layout::Int96
+            && !footer.is_by_parquet_mr()
+        {
+            return Err(unsupported!("INT96 timestamps by {:?}", footer.writer()));
+        }
+        Ok(stored.read_as(target, options.spark_types)?.in_calendar_of(footer, options))
     };
-    let leaf = match (options.names.find(field, names())?, options.missing_columns) {
+    let rule = options.columns.iter().find(|rule| rule.name == field.name);
+    let position = match (rule.map(|rule| rule.lookup), options.names.find(field, names())?) {
+        (None | Some(Lookup::Name), by_name) => by_name,
+        (Some(Lookup::FieldId(id)), by_name) => find_id(id, columns, by_name, options)?,
+        (Some(Lookup::RowIndex), None) if data_type == DataType::Int64 => {
+            return Ok(Origin::RowIndex);
+        }
+        (Some(Lookup::RowIndex), _) => {
+            return Err(unsupported!("a row index that is not `i64`, or that the file has too"));
+        }
+    };
+    let leaf = match (position, options.missing_columns) {
         (Some(at), _) if data_type.is_nested() => {
-            let columns = schema.root_schema().get_fields();
             return Ok(Origin::Nested(
                 NestedColumn::new(field, columns, at, options, &convert)?.into(),
             ));
@@ -126,7 +149,9 @@ fn origin(
         (Some(at), _) => {
             leaves[at].ok_or_else(|| unsupported!("reading a nested column as {data_type}"))?
         }
-        (None, MissingColumns::Null) => return constant(Scalar::Null),
+        (None, MissingColumns::Null) => {
+            return constant(rule.map_or(Scalar::Null, |rule| rule.default.clone()));
+        }
         (None, MissingColumns::Error) => {
             let shown: Vec<_> = names().take(30).collect();
             let more = if shown.len() < leaves.len() { " and more" } else { "" };
@@ -139,6 +164,32 @@ fn origin(
         return constant(Scalar::Null);
     }
     Ok(Origin::Leaf(leaf, convert(leaf, data_type)?))
+}
+
+/// The position of the column with a field id.
+fn find_id(
+    id: i32,
+    columns: &[TypePtr],
+    by_name: Option<usize>,
+    options: &ReadOptions,
+) -> Result<Option<usize>> {
+    let id_of = |column: &TypePtr| {
+        Some(column.get_basic_info()).filter(|own| own.has_id()).map(|own| own.id())
+    };
+    let mut found = (0..columns.len()).filter(|&at| id_of(&columns[at]) == Some(id));
+    match (found.next(), found.next()) {
+        (_, Some(_)) => Err(unsupported!("two columns have the field id {id}")),
+        (None, _)
+            if options.require_field_ids && !columns.iter().any(|own| id_of(own).is_some()) =>
+        {
+            Err(unsupported!("the file has no field ids"))
+        }
+        // Spark still applies its filters by name.
+        (found, _) if options.spark_types && by_name.is_some() && by_name != found => {
+            Err(unsupported!("its name and its field id belong to different columns"))
+        }
+        (found, _) => Ok(found),
+    }
 }
 
 /// A count reads no page, so the row group's claim is checked against its columns'.
@@ -169,23 +220,33 @@ fn check_chunk(
     if chunk.compression_codec() == CompressionCodec::LZO {
         return Err(unsupported!("LZO compression"));
     }
-    // Writers frame this codec in several ways, and Spark reads only parquet-mr's.
-    let foreign = options.spark_types && !footer.writer().starts_with("parquet-mr");
-    if foreign && chunk.compression_codec() == CompressionCodec::LZ4 {
-        return Err(unsupported!("LZ4 compression by {:?}", footer.writer()));
+    let is_odd_for_spark = match chunk.compression_codec() {
+        // Writers frame this codec in several ways, and Spark reads only parquet-mr's.
+        CompressionCodec::LZ4 => !footer.is_by_parquet_mr(),
+        // Spark reads it only with a library that it does not ship.
+        CompressionCodec::BROTLI => true,
+        _ => false,
+    };
+    if options.spark_types && is_odd_for_spark {
+        let (codec, writer) = (chunk.compression_codec(), footer.writer());
+        return Err(unsupported!("{codec:?} compression by {writer:?}"));
+    }
+    if options.spark_types && chunk.encodings().any(|own| own == Encoding::BYTE_STREAM_SPLIT) {
+        return Err(unsupported!("the encoding BYTE_STREAM_SPLIT"));
     }
     footer.pages(chunk)?;
-    if options.calendar == LegacyCalendar::RefuseValues {
+    if options.calendar == LegacyCalendar::Refuse {
         return Ok(());
     }
+    let refuses_old_values = matches!(conversion.old_values, OldValues::Refuse(_));
     // A host with a reader of its own wants to hear now of values that would fail later.
     let bounds = prune::Bounds::of_chunk(footer, chunk, leaf, conversion);
     match bounds.map_err(|error| match error {
         Error::Invalid(message) => Error::Unsupported(message),
         other => other,
     })? {
-        bounds if conversion.earliest.is_some() && bounds.has_values && bounds.least.is_none() => {
-            Err(convert::legacy_calendar())
+        bounds if refuses_old_values && bounds.has_values && bounds.least.is_none() => {
+            Err(calendar::refusal())
         }
         _ => Ok(()),
     }

@@ -1,6 +1,6 @@
 //! Lists a table's files, and reads partition values from `key=value` folders.
 
-use crate::{Split, convert::MICROS_PER_DAY, io_error, within};
+use crate::{Split, calendar::MICROS_PER_DAY, io_error, within};
 use chrono::{NaiveDate, NaiveDateTime};
 use fusion_core::{DataType, Field, Result, Scalar, invalid};
 use std::path::Path;

@@ -2,7 +2,7 @@
 
 use crate::storage::Input;
 use crate::thrift::{STRUCT, Stop, Walker};
-use crate::{Counters, LegacyCalendar, RebaseMode, Storage, guarded, table::lock};
+use crate::{Counters, Storage, guarded, table::lock};
 use fusion_core::{Result, invalid, unsupported};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use std::sync::{Arc, Mutex};
@@ -113,24 +113,14 @@ impl Footer {
         self.metadata.file_metadata().created_by().unwrap_or_default()
     }
 
-    /// Whether old dates and timestamps may be in the hybrid calendar, as Spark decides it.
-    pub fn has_legacy_calendar(&self, calendar: LegacyCalendar, is_int96: bool) -> bool {
-        let value = |key: &str| {
-            let pairs = self.metadata.file_metadata().key_value_metadata()?;
-            pairs.iter().rfind(|pair| pair.key == key).map(|pair| pair.value.as_deref())
-        };
-        let (since, marker) = match is_int96 {
-            true => ("3.1.0", "org.apache.spark.legacyINT96"),
-            false => ("3.0.0", "org.apache.spark.legacyDateTime"),
-        };
-        value(marker).is_some()
-            || match (value("org.apache.spark.version").flatten(), calendar) {
-                (Some(version), _) => version < since,
-                (None, LegacyCalendar::RefuseValues) => false,
-                (None, LegacyCalendar::RefuseFiles { datetime, int96 }) => {
-                    (if is_int96 { int96 } else { datetime }) != RebaseMode::Corrected
-                }
-            }
+    pub fn is_by_parquet_mr(&self) -> bool {
+        self.writer().starts_with("parquet-mr")
+    }
+
+    /// One of the values that the writer has added to the footer.
+    pub fn value_of(&self, key: &str) -> Option<&str> {
+        let pairs = self.metadata.file_metadata().key_value_metadata()?;
+        pairs.iter().rfind(|pair| pair.key == key)?.value.as_deref()
     }
 }
 

@@ -28,7 +28,7 @@ impl Foreign {
     ) -> Result<Self> {
         let mut walker = Walker::new(&page.bytes()[start..]);
         let delta_series = match encoding {
-            Encoding::DELTA_BINARY_PACKED | Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
             Encoding::DELTA_BYTE_ARRAY => 2,
             _ => 0,
         };

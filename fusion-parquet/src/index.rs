@@ -26,7 +26,7 @@ pub fn wanted_rows(file: &ScanFile, group: usize, condition: &Condition) -> Vec<
     for column in prune::tested_columns(condition) {
         let pages = match &file.origins[column] {
             Origin::Leaf(leaf, how) => pages(footer, metadata.column(*leaf), *leaf, how),
-            Origin::Constant(..) | Origin::Nested(_) => None,
+            Origin::Constant(..) | Origin::Nested(_) | Origin::RowIndex => None,
         };
         let pages = pages.unwrap_or_else(|| vec![(0, prune::group_bounds(file, group, column))]);
         columns.insert(column, Known { pages, bloom: None });

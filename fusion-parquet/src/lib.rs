@@ -6,10 +6,12 @@
 //! their column chunks a page at a time into buffers that it reuses.
 
 mod buffers;
+mod calendar;
 mod chunk;
 mod codec;
 mod convert;
 mod decode;
+mod delta;
 mod file;
 mod folder;
 mod footer;
@@ -32,7 +34,10 @@ mod table;
 mod thrift;
 mod unpack;
 
-pub use options::{LegacyCalendar, MissingColumns, NameMatching, ReadOptions, RebaseMode, Split};
+pub use options::{
+    ColumnRule, LegacyCalendar, Lookup, MissingColumns, NameMatching, ReadOptions, RebaseMode,
+    Split, TimestampRebase,
+};
 pub use storage::{LocalFiles, RangeReader, Storage};
 pub use table::{Counter, Counters, ParquetTable};
 

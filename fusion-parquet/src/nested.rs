@@ -23,7 +23,7 @@ impl NestedReader {
         column: &Arc<NestedColumn>,
     ) -> Result<Self> {
         let (mut leaves, mut bytes) = (Vec::new(), 0i64);
-        for &(leaf, conversion) in &column.leaves {
+        for (leaf, conversion) in column.leaves.iter().cloned() {
             let chunk = group.column(leaf);
             let values =
                 chunk.unencoded_byte_array_data_bytes().unwrap_or(chunk.uncompressed_size());

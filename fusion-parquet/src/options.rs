@@ -32,8 +32,20 @@ pub struct ReadOptions {
     pub missing_columns: MissingColumns,
     /// What happens to dates and timestamps in the hybrid Julian and Gregorian calendar.
     pub calendar: LegacyCalendar,
-    /// Refuses the types that Spark refuses or reads otherwise, such as nanosecond timestamps.
+    /// Converts old timestamps in that calendar. Without it they are refused.
+    pub timestamp_rebase: Option<Arc<dyn TimestampRebase>>,
+    /// Refuses the types, codecs and encodings that Spark refuses or reads otherwise.
     pub spark_types: bool,
+    /// The requested columns that have rules of their own.
+    pub columns: Vec<ColumnRule>,
+    /// Refuses a file that has no field ids, if a column is looked up by one.
+    pub require_field_ids: bool,
+    /// Refuses to read a 32-bit integer as `i64`.
+    pub refuse_longer_integers: bool,
+    /// Refuses INT96 timestamps from other writers than parquet-mr. Impala's are in local time.
+    pub refuse_foreign_int96: bool,
+    /// Takes a file that does not exist for one with no rows.
+    pub skip_missing_files: bool,
     /// Where the files are.
     pub storage: Arc<dyn Storage>,
 }
@@ -43,8 +55,14 @@ impl Default for ReadOptions {
         ReadOptions {
             names: NameMatching::PreferExact,
             missing_columns: MissingColumns::Error,
-            calendar: LegacyCalendar::RefuseValues,
+            calendar: LegacyCalendar::Refuse,
+            timestamp_rebase: None,
             spark_types: false,
+            columns: Vec::new(),
+            require_field_ids: false,
+            refuse_longer_integers: false,
+            refuse_foreign_int96: false,
+            skip_missing_files: false,
             storage: Arc::new(LocalFiles),
         }
     }
@@ -57,11 +75,33 @@ impl ReadOptions {
         ReadOptions {
             names: if case_sensitive { NameMatching::Exact } else { NameMatching::IgnoreCase },
             missing_columns: MissingColumns::Null,
-            calendar: LegacyCalendar::RefuseFiles { datetime, int96 },
+            calendar: LegacyCalendar::Rebase { datetime, int96 },
             spark_types: true,
             ..Self::default()
         }
     }
+}
+
+/// How one requested column is read.
+#[derive(Debug, Clone)]
+pub struct ColumnRule {
+    /// Its exact name in the request.
+    pub name: String,
+    /// Where its values are.
+    pub lookup: Lookup,
+    /// Its value in a file that lacks it, under [`MissingColumns::Null`].
+    pub default: Scalar,
+}
+
+/// Where a requested column's values are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lookup {
+    /// In the column of its name.
+    Name,
+    /// In the column with this field id.
+    FieldId(i32),
+    /// Nowhere: they are the rows' positions in their file, as `i64` from 0.
+    RowIndex,
 }
 
 /// How a requested column is found among a file's.
@@ -116,14 +156,21 @@ pub enum MissingColumns {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LegacyCalendar {
     /// The scan fails when it meets such a value.
-    RefuseValues,
-    /// The file is refused when it is opened, unless its statistics rule out such values.
-    RefuseFiles {
+    Refuse,
+    /// Such a value becomes the same date and time in our calendar, as in Spark. If it may not or
+    /// cannot, the file is refused when it is opened, unless its statistics rule out such values.
+    Rebase {
         /// For dates and 64-bit timestamps in a file that Spark did not write.
         datetime: RebaseMode,
         /// For INT96 timestamps in a file that Spark did not write.
         int96: RebaseMode,
     },
+}
+
+/// Converts timestamps from the hybrid calendar, which takes the writer's time zone rules.
+pub trait TimestampRebase: std::fmt::Debug + Send + Sync {
+    /// Converts microseconds in place. `zone` is the writer's, if the file names it.
+    fn rebase(&self, zone: Option<&str>, micros: &mut [i64]) -> Result<()>;
 }
 
 /// Spark's setting for files that do not name their calendar. Parses from Spark's spelling.

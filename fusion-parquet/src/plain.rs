@@ -1,7 +1,8 @@
 //! Decodes PLAIN values.
 
 use crate::buffers::PageBuffer;
-use crate::convert::{Conversion, Layout, MICROS_PER_DAY, map};
+use crate::calendar::MICROS_PER_DAY;
+use crate::convert::{Conversion, Layout, map};
 use fusion_core::{Error, Result, View, invalid};
 use fusion_runtime::{Column, Selection, kernels::collect};
 use std::sync::Arc;

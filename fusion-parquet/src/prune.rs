@@ -1,5 +1,6 @@
 //! Rules out rows by statistics.
 
+use crate::calendar::{FIRST_MODERN_MICROSECOND, OldValues};
 use crate::convert::{Conversion, Layout};
 use crate::file::{Origin, ScanFile};
 use crate::{footer::Footer, plain};
@@ -129,6 +130,13 @@ pub fn is_ordered(footer: &Footer, leaf: usize, conversion: &Conversion, old_fie
 
 /// A bound in the requested type, unless it is useless.
 fn decode(bytes: &[u8], conversion: &Conversion) -> Result<Option<Scalar>> {
+    if let OldValues::RebaseMicros(..) = conversion.old_values {
+        let mut unrebased = conversion.clone();
+        unrebased.old_values = OldValues::Keep;
+        let is_modern =
+            |bound: &Scalar| bound.bits(conversion.target) >= i128::from(FIRST_MODERN_MICROSECOND);
+        return Ok(decode(bytes, &unrebased)?.filter(is_modern));
+    }
     let column = match conversion.stored.layout {
         Layout::Bytes(_) => return Ok(Some(Scalar::Bytes(bytes.to_vec()))),
         layout if layout.width() != Some(bytes.len()) => return Ok(None),
@@ -168,7 +176,7 @@ pub fn may_hold(condition: &Condition, test: &mut impl FnMut(usize, &Condition) 
 pub fn group_bounds(file: &ScanFile, group: usize, column: usize) -> Bounds {
     match &file.origins[column] {
         Origin::Constant(value, _) => Bounds::of_constant(value),
-        Origin::Nested(_) => Bounds::UNKNOWN,
+        Origin::Nested(_) | Origin::RowIndex => Bounds::UNKNOWN,
         Origin::Leaf(leaf, conversion) => {
             let chunk = file.footer.metadata.row_group(group).column(*leaf);
             Bounds::of_chunk(&file.footer, chunk, *leaf, conversion).unwrap_or(Bounds::UNKNOWN)

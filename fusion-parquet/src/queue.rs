@@ -81,7 +81,8 @@ impl Queue {
     fn open_next(&self, state: &mut State) {
         state.next_part += 1;
         let file = match self.files.open(state.next_part - 1, &self.request) {
-            Ok(file) => Arc::new(file),
+            Ok(Some(file)) => Arc::new(file),
+            Ok(None) => return,
             Err(error) => return state.waiting.push_back(Err(error)),
         };
         for &group in &file.groups {

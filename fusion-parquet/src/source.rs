@@ -29,6 +29,8 @@ enum Reader {
     Constant(Arc<Dictionary>),
     Flat(Box<ChunkReader>),
     Nested(NestedReader),
+    /// With the index of the row group's first row.
+    RowIndex(i64),
 }
 
 impl Worker {
@@ -61,8 +63,12 @@ impl Worker {
         let (footer, group) = (&file.footer, file.footer.metadata.row_group(morsel.group));
         let reader = |origin: &Origin| match origin {
             Origin::Constant(_, value) => Ok(Reader::Constant(value.clone())),
-            &Origin::Leaf(leaf, how) => {
-                Ok(Reader::Flat(ChunkReader::new(footer, group.column(leaf), how)?.into()))
+            Origin::Leaf(leaf, how) => {
+                Ok(Reader::Flat(ChunkReader::new(footer, group.column(*leaf), how.clone())?.into()))
+            }
+            Origin::RowIndex => {
+                let before = footer.metadata.row_groups()[..morsel.group].iter();
+                Ok(Reader::RowIndex(before.fold(0, |rows, own| rows.wrapping_add(own.num_rows()))))
             }
             Origin::Nested(column) => NestedReader::new(footer, group, column).map(Reader::Nested),
         };
@@ -105,7 +111,7 @@ impl Source for Worker {
             for (reader, field) in readers.iter_mut().zip(fields) {
                 let budget = BATCH_BYTES / strings.max(1);
                 end = match reader {
-                    Reader::Constant(_) => end,
+                    Reader::Constant(_) | Reader::RowIndex(_) => end,
                     Reader::Flat(reader) => reader
                         .fit(rows.start..end, budget, &file.footer.input)
                         .map_err(|error| in_column(&file.path, field, error))?,
@@ -136,6 +142,11 @@ impl Source for Worker {
         let column = match &mut readers[index] {
             Reader::Constant(value) => {
                 Column::repeated(value.clone(), wanted.map_or(len, <[u32]>::len))
+            }
+            Reader::RowIndex(first) => {
+                let all: Vec<i64> = rows.map(|row| first.wrapping_add(row as i64)).collect();
+                let picked = selection.map(|selection| selection.gather(&all));
+                Ok(Column::new(field.data_type, picked.unwrap_or(all)))
             }
             Reader::Flat(reader) => reader.read(rows, selection, input, workspace),
             Reader::Nested(reader) => reader.read(rows, selection, input, workspace),

@@ -3,12 +3,12 @@
 use crate::convert::Stored;
 use crate::file::{self, ScanFile};
 use crate::{ReadOptions, Split, folder, footer::Footer, queue::Queue, source::Worker, within};
-use fusion_core::{Field, Result, invalid};
+use fusion_core::{Error, Field, Result, invalid};
 use fusion_runtime::{ScanRequest, Source, Table};
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{io::ErrorKind, path::Path};
 
 /// [`ParquetTable::check`] keeps at most this many files open for the scan,
 const KEPT_FOOTERS: usize = 64;
@@ -80,7 +80,7 @@ impl ParquetTable {
     pub fn check(&self, request: &ScanRequest) -> Result<()> {
         let mut kept_bytes = 0;
         for index in 0..self.0.parts.len() {
-            let footer = self.0.open(index, request)?.footer;
+            let Some(ScanFile { footer, .. }) = self.0.open(index, request)? else { continue };
             if index < KEPT_FOOTERS && kept_bytes < KEPT_FOOTER_BYTES {
                 kept_bytes += footer.metadata.memory_size();
                 lock(&self.0.checked).insert(index, footer);
@@ -102,10 +102,15 @@ impl Files {
         footer.map(Arc::new).map_err(|error| within(path.display(), error))
     }
 
-    pub fn open(&self, index: usize, request: &ScanRequest) -> Result<ScanFile> {
+    /// Gives nothing for a missing file that is to be skipped.
+    pub fn open(&self, index: usize, request: &ScanRequest) -> Result<Option<ScanFile>> {
         let (part, checked) = (&self.parts[index], lock(&self.checked).remove(&index));
-        let footer = checked.map_or_else(|| self.read_footer(part), Ok)?;
-        ScanFile::new(part, footer, request, &self.options)
+        match checked.map_or_else(|| self.read_footer(part), Ok) {
+            Err(Error::Io { kind: ErrorKind::NotFound, .. }) if self.options.skip_missing_files => {
+                Ok(None)
+            }
+            footer => ScanFile::new(part, footer?, request, &self.options).map(Some),
+        }
     }
 }
 

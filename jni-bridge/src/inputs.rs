@@ -1,13 +1,14 @@
 //! The tables and parameters that `dev.fusion.api.Inputs` binds.
 
+use crate::calendar::JvmRebase;
 use crate::checksums::CheckedFiles;
 use crate::stream::Stream;
 use crate::wire::{Reader, malformed};
-use fusion::parquet::{ParquetTable, ReadOptions, Split};
+use fusion::parquet::{ColumnRule, Lookup, ParquetTable, ReadOptions, Split};
 use fusion::runtime::{
     Column, JoinCache, Position, RangeTable, ScanRequest, Selection, Source, Table,
 };
-use fusion::{Error, Field, Inputs, Pool, Result};
+use fusion::{Error, Field, Inputs, Pool, Result, Scalar};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -61,11 +62,30 @@ fn range(reader: &mut Reader) -> Result<RangeTable> {
     Ok(RangeTable { first: reader.get()?, step: reader.get()?, count: reader.get()? })
 }
 
+fn column_rule(reader: &mut Reader) -> Result<ColumnRule> {
+    let (name, is_row_index) = (reader.text()?, reader.get::<u8>()? != 0);
+    let lookup = match reader.value()? {
+        _ if is_row_index => Lookup::RowIndex,
+        Scalar::Int(id) => Lookup::FieldId(id as i32),
+        _ => Lookup::Name,
+    };
+    Ok(ColumnRule { name, lookup, default: reader.value()? })
+}
+
 fn files(reader: &mut Reader) -> Result<ParquetTable> {
-    let case_sensitive = reader.get::<u8>()? != 0;
-    let rules =
-        ReadOptions::spark(case_sensitive, reader.text()?.parse()?, reader.text()?.parse()?);
-    let options = ReadOptions { storage: Arc::new(CheckedFiles), ..rules };
+    let flags = reader.list(Reader::text)?;
+    let has = |flag: &str| flags.iter().any(|own| own == flag);
+    let (datetime, int96) = (reader.text()?.parse()?, reader.text()?.parse()?);
+    let options = ReadOptions {
+        storage: Arc::new(CheckedFiles),
+        timestamp_rebase: (reader.get::<u8>()? != 0).then(|| Arc::new(JvmRebase) as _),
+        columns: reader.list(column_rule)?,
+        require_field_ids: has("REQUIRE_FIELD_IDS"),
+        refuse_longer_integers: has("REFUSE_LONGER_INTEGERS"),
+        refuse_foreign_int96: has("REFUSE_FOREIGN_INT96"),
+        skip_missing_files: has("SKIP_MISSING_FILES"),
+        ..ReadOptions::spark(has("CASE_SENSITIVE"), datetime, int96)
+    };
     let splits = reader.list(|reader| {
         let (path, start, length) = (reader.text()?, reader.get::<u64>()?, reader.get()?);
         let constants = reader.list(|reader| Ok((reader.text()?, reader.value()?)))?;

@@ -3,6 +3,7 @@
 //! The engine calls the JVM only for strides. A source that the JVM feeds ends the step when it runs
 //! dry, and Java pushes the next batch in. The JVM's exceptions never pass through native frames.
 
+mod calendar;
 mod checksums;
 mod errors;
 mod handles;

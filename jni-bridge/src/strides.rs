@@ -25,6 +25,10 @@ pub fn answered_by<T>(caller: &JObject, step: impl FnOnce() -> Result<T>) -> Res
     outcome
 }
 
+pub fn caller() -> jobject {
+    CALLER.get()
+}
+
 pub struct Jvm;
 
 /// What the JVM has written for the rows that it got through.

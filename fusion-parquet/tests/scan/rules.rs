@@ -43,7 +43,8 @@ fn widens_without_loss_or_refuses() {
     let int: ArrayRef = Arc::new(Int32Array::from(vec![-7]));
     let price = Decimal128Array::from(vec![-125]).with_precision_and_scale(5, 2).unwrap();
     let price: ArrayRef = Arc::new(price);
-    let cases: [(ArrayRef, T, Option<Scalar>); 13] = [
+    let cases: [(ArrayRef, T, Option<Scalar>); 14] = [
+        (Arc::new(NullArray::new(1)), T::Int32, Some(Null)),
         (int.clone(), T::Int64, Some(Int(-7))),
         (int.clone(), T::Float64, Some(Float(-7.0))),
         (int.clone(), decimal(12, 2), Some(Int(-700))),
@@ -84,22 +85,39 @@ fn never_shifts_a_legacy_date() {
     let version = |number| ("org.apache.spark.version", number);
     let marked = [version("4.1.0"), ("org.apache.spark.legacyDateTime", "")];
     let strict = || ReadOptions::spark(false, RebaseMode::Exception, RebaseMode::Corrected);
-    let cases: [(&[_], ReadOptions, bool); 7] = [
-        (&[], ReadOptions::default(), false),
-        (&[], spark(), false),
-        (&[], strict(), true),
-        (&[version("3.0.0")], strict(), false),
-        (&[version("2.4.8")], spark(), true),
-        (&marked, spark(), true),
-        (&marked, ReadOptions::default(), true),
+    // 1582-10-15 is the first day on which the calendars agree. The Julian day before is the 4th.
+    let (kept, rebased) = (Some(-141_428), Some(-141_438));
+    let cases: [(&[_], ReadOptions, Option<i128>); 7] = [
+        (&[], ReadOptions::default(), kept),
+        (&[], spark(), kept),
+        (&[], strict(), None),
+        (&[version("3.0.0")], strict(), kept),
+        (&[version("2.4.8")], spark(), rebased),
+        (&marked, strict(), rebased),
+        (&marked, ReadOptions::default(), None),
     ];
-    // 1582-10-15 is the first day on which the calendars agree.
-    for (keys, options, legacy) in cases {
-        for (day, refused) in [(-141_427, false), (-141_428, legacy)] {
+    for (keys, options, old) in cases {
+        for (day, expected) in [(-141_427, Some(-141_427)), (-141_428, old)] {
             let dates = Arc::new(Date32Array::from(vec![day, 0]));
             let result = first(&[("a", dates)], keys, ("a", T::Date), options.clone());
-            assert_eq!(unless_refused(result), (!refused).then_some(Int(day.into())), "{keys:?}");
+            assert_eq!(unless_refused(result), expected.map(Int), "{keys:?}");
         }
+    }
+}
+
+#[test]
+fn refuses_for_spark_what_spark_cannot_decode() {
+    use parquet::basic::{Compression, Encoding};
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.parquet");
+    let plain = || WriterProperties::builder().set_dictionary_enabled(false);
+    let brotli = plain().set_compression(Compression::BROTLI(Default::default()));
+    for properties in [brotli, plain().set_encoding(Encoding::BYTE_STREAM_SPLIT)] {
+        write(&path, &[("a", Arc::new(Float32Array::from(vec![0.5])))], properties);
+        let request = request(&[Field::new("a", T::Float32, true)]);
+        let table = |options| ParquetTable::from_splits(vec![Split::new(&path)], options);
+        assert!(matches!(table(spark()).check(&request), Err(Error::Unsupported(_))));
+        assert_eq!(read(&table(ReadOptions::default()), &request).unwrap().1, [[Float(0.5)]]);
     }
 }
 

@@ -9,7 +9,9 @@ use parquet::{arrow::ArrowWriter, file::properties::WriterPropertiesBuilder};
 use std::{fs::File, path::Path};
 
 pub fn write(path: &Path, columns: &[(&str, ArrayRef)], properties: WriterPropertiesBuilder) {
-    let batch = RecordBatch::try_from_iter(columns.iter().cloned()).unwrap();
+    let columns =
+        columns.iter().map(|(name, own)| (name, own.clone(), own.logical_null_count() > 0));
+    let batch = RecordBatch::try_from_iter_with_nullable(columns).unwrap();
     write_batch(path, &batch, properties);
 }
 

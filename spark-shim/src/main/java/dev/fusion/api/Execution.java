@@ -45,6 +45,8 @@ public final class Execution implements AutoCloseable {
   /** What each of the evaluator's expressions has thrown last, by its number. */
   private final Map<String, Throwable> thrown = new HashMap<>();
 
+  private final Inputs.TimestampRebase rebase;
+
   private volatile boolean evaluating;
 
   /** Loads the native library, unless it is loaded. The other methods do so themselves. */
@@ -70,6 +72,7 @@ public final class Execution implements AutoCloseable {
     batch = new long[1 + 2 * columns];
     sources = List.copyOf(inputs.sources);
     evaluator = inputs.evaluator;
+    rebase = inputs.rebase;
     long opened = Native.open(plan, inputs.wire.toArray());
     handle = opened;
     cleanable = CLEANER.register(this, () -> Native.close(opened));
@@ -110,6 +113,16 @@ public final class Execution implements AutoCloseable {
       evaluating = false;
     }
     return evaluator == null ? new byte[0] : evaluator.takeBytes();
+  }
+
+  /** Called from native code. False if a value has no counterpart. */
+  private boolean rebase(String zone, long[] micros) {
+    try {
+      Arrays.setAll(micros, i -> rebase.rebase(zone, micros[i]));
+      return true;
+    } catch (RuntimeException outOfRange) {
+      return false;
+    }
   }
 
   private void feed(int input) {

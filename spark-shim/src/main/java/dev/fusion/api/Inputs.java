@@ -4,6 +4,7 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * The tables and parameters of one run.
@@ -26,16 +27,46 @@ public final class Inputs {
    */
   public record Split(String path, long start, long length, Map<String, Object> constants) {}
 
+  /** The switches of the engine's Parquet read options. */
+  public enum ParquetFlag {
+    CASE_SENSITIVE,
+    REQUIRE_FIELD_IDS,
+    REFUSE_LONGER_INTEGERS,
+    REFUSE_FOREIGN_INT96,
+    SKIP_MISSING_FILES
+  }
+
   /**
-   * How to match column names, and which calendar to assume for a file that does not name its own:
+   * A column that is the rows' positions in their file, or is found by a field id unless that is
+   * null, or has a value other than NULL in a file that lacks it.
+   */
+  public record ColumnRule(String name, boolean isRowIndex, Integer fieldId, Object defaultValue)
+      implements Serializable {}
+
+  /**
+   * How to read Parquet files. The calendar to assume for a file that does not name its own is
    * CORRECTED, LEGACY or EXCEPTION, as in Spark.
    */
-  public record ParquetRules(boolean caseSensitive, String datetimeRebase, String int96Rebase)
+  public record ParquetRules(
+      Set<ParquetFlag> flags, String datetimeRebase, String int96Rebase, List<ColumnRule> columns)
       implements Serializable {}
+
+  /** Converts a timestamp before 1900 from the hybrid Julian and Gregorian calendar. */
+  public interface TimestampRebase {
+    /** {@code zone} is the writer's time zone, or null if the file does not name it. */
+    long rebase(String zone, long micros);
+  }
 
   final Wire wire = new Wire();
   final List<BatchSource> sources = new ArrayList<>();
   Evaluator evaluator;
+  TimestampRebase rebase;
+
+  /** Lets the Parquet tables that are bound after this read such timestamps. */
+  public Inputs timestampRebase(TimestampRebase rebase) {
+    this.rebase = rebase;
+    return this;
+  }
 
   /** Has {@code evaluator} compute the plan's calls that the engine leaves to its host. */
   public Inputs evaluator(Evaluator evaluator) {
@@ -84,9 +115,17 @@ public final class Inputs {
       List<String> columns,
       BatchSource otherwise) {
     bind(PARQUET, table, columns, otherwise);
-    wire.putBoolean(rules.caseSensitive());
+    wire.putTexts(rules.flags().stream().map(ParquetFlag::name).toList());
     wire.putText(rules.datetimeRebase());
     wire.putText(rules.int96Rebase());
+    wire.putBoolean(rebase != null);
+    wire.putInt(rules.columns().size());
+    for (ColumnRule column : rules.columns()) {
+      wire.putText(column.name());
+      wire.putBoolean(column.isRowIndex());
+      wire.putValue(column.fieldId());
+      wire.putValue(column.defaultValue());
+    }
     wire.putInt(splits.size());
     for (Split split : splits) {
       wire.putText(split.path());

@@ -31,37 +31,12 @@ class FallbackSuite extends SparkSuite {
   }
 
   test("facts about files") {
-    fallsBack("SELECT id, input_file_name() FROM mixed WHERE id > 3", "which file")
-    fallsBack(s"SELECT id, _metadata.file_size FROM parquet.`$path`", "metadata columns")
-    fallsBack(s"SELECT id, _metadata.row_index FROM parquet.`$path`", "metadata columns")
+    fallsBack("SELECT input_file_name() FROM (SELECT id FROM mixed ORDER BY id LIMIT 3)", "which file")
   }
 
   test("settings that change how files are read") {
-    for ((setting, reason) <- Seq(
-        ("spark.sql.files.ignoreCorruptFiles", true) -> "ignoreCorruptFiles",
-        ("spark.sql.files.ignoreMissingFiles", true) -> "ignoreMissingFiles",
-        ("spark.sql.parquet.int96TimestampConversion", true) -> "int96TimestampConversion",
-        ("spark.sql.parquet.enableVectorizedReader", false) -> "vectorized"
-      )) withSettings(setting)(fallsBack(s"SELECT ts FROM parquet.`$path`", reason))
-  }
-
-  test("column defaults") {
-    withoutFusion {
-      spark.sql("CREATE TABLE grown USING parquet AS SELECT 1 a")
-      spark.sql("ALTER TABLE grown ADD COLUMN b INT DEFAULT 7")
-    }
-    fallsBack("SELECT b FROM grown", "column defaults")
-  }
-
-  test("field ids") {
-    import org.apache.spark.sql.types._
-    def schema(name: String) = new StructType()
-      .add(name, LongType, true, new MetadataBuilder().putLong("parquet.field.id", 1).build())
-    val files = folder().resolve("ids").toString
-    spark.createDataFrame(spark.range(3).toDF().rdd, schema("old")).write.parquet(files)
-    spark.read.schema(schema("renamed")).parquet(files).createOrReplaceTempView("ids")
-    withSettings("spark.sql.parquet.fieldId.read.enabled" -> true) {
-      fallsBack("SELECT renamed FROM ids", "field ids")
+    withSettings("spark.sql.parquet.enableVectorizedReader" -> false) {
+      fallsBack(s"SELECT ts FROM parquet.`$path`", "vectorized")
     }
   }
 

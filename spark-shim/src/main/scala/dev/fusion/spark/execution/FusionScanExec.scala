@@ -2,7 +2,6 @@ package dev.fusion.spark.execution
 
 import scala.jdk.CollectionConverters._
 
-import dev.fusion.api.Inputs.ParquetRules
 import org.apache.hadoop.conf.Configuration
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.SparkSession
@@ -16,7 +15,6 @@ import org.apache.spark.sql.execution.datasources.{
   PartitionedFile,
   PartitioningAwareFileIndex
 }
-import org.apache.spark.sql.execution.datasources.parquet.{ParquetFileFormat, ParquetOptions}
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.sources.Filter
@@ -61,15 +59,11 @@ final case class FusionScanExec(
   override lazy val metrics: Map[String, SQLMetric] = scan.metrics - "scanTime" ++
     Map(NativeScan.sparkReaderMetric(sparkContext))
 
-  private[execution] def nativeScan: NativeScan = {
-    val options = new ParquetOptions(original.relation.options, conf)
-    val rules = new ParquetRules(
-      conf.caseSensitiveAnalysis,
-      options.datetimeRebaseModeInRead,
-      options.int96RebaseModeInRead)
-    val constants = original.relation.partitionSchema.length
-    NativeScan(constants, rules, metrics(NativeScan.SparkReaderTasks))
-  }
+  private[execution] def nativeScan: NativeScan = NativeScan(
+    original.relation.partitionSchema.length,
+    original.fileConstantMetadataColumns.map(_.name),
+    ParquetRules.of(original, conf),
+    metrics(NativeScan.SparkReaderTasks))
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] = {
     // It gives batches under the type of rows.
@@ -103,10 +97,18 @@ final case class FusionScanExec(
 object FusionScanExec {
   def apply(scan: FileSourceScanExec): FusionScanExec =
     FusionScanExec(scan, scan.partitionFilters, scan.dataFilters)
+
+  /** The engine finds columns by name, and a metadata column may have that of a table's column. */
+  def columnNames(scan: FileSourceScanExec): Seq[String] = {
+    val names = scan.output.map(_.name)
+    val (own, metadata) = names.splitAt(names.length - scan.fileConstantMetadataColumns.length)
+    val longest = own.map(_.length).maxOption.getOrElse(0)
+    own ++ metadata.map(name => s"_metadata.$name".padTo(longest + 1, '_'))
+  }
 }
 
 /** Spark's Parquet reader, made to give batches always and to cost little until it is used. */
-private final class StandbyFormat(allFilesAreLocal: Boolean) extends ParquetFileFormat {
+private final class StandbyFormat(allFilesAreLocal: Boolean) extends NamingFormat {
   override def buildReaderWithPartitionValues(
       session: SparkSession,
       dataSchema: StructType,

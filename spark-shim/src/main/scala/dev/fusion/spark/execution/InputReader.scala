@@ -4,14 +4,15 @@ import scala.jdk.CollectionConverters._
 
 import dev.fusion.api.{BatchSource, BatchWriter, Execution, Inputs}
 import org.apache.spark.{Partition, SparkContext, TaskContext}
-import org.apache.spark.sql.execution.datasources.{FilePartition, PartitionedFile}
+import org.apache.spark.sql.execution.datasources.{FileFormat, FilePartition, PartitionedFile}
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.vectorized.ColumnarBatch
 
-/** How tasks read a [[FusionScanExec]]. Its last `partitionColumns` are constant in each file. */
+/** How tasks read a [[FusionScanExec]]. Its partition and then its metadata columns come last. */
 private[execution] final case class NativeScan(
     partitionColumns: Int,
+    metadataColumns: Seq[String],
     rules: Inputs.ParquetRules,
     sparkReaderTasks: SQLMetric)
 
@@ -42,6 +43,7 @@ private[execution] final class InputReader(
   def bind(inputs: Inputs, table: String): Inputs = feed.scan.zip(files) match {
     case Some((scan, local)) =>
       val splits = local.map(split(_, scan)).asJava
+      inputs.timestampRebase(ParquetRules.rebase)
       inputs.parquet(table, splits, scan.rules, feed.names.asJava, this)
     case None =>
       partition match {
@@ -52,10 +54,16 @@ private[execution] final class InputReader(
   }
 
   private def split(file: PartitionedFile, scan: NativeScan): Inputs.Split = {
-    val columns = feed.names.zip(feed.types).takeRight(scan.partitionColumns)
+    val count = scan.partitionColumns + scan.metadataColumns.length
+    val columns = feed.names.zip(feed.types).takeRight(count)
     val constants = columns.zipWithIndex.map { case ((name, dataType), i) =>
       val row = file.partitionValues
-      name -> (if (row.isNullAt(i)) null else Values.of(row.get(i, dataType), dataType))
+      val value = scan.metadataColumns.lift(i - scan.partitionColumns) match {
+        case Some(field) =>
+          FileFormat.getFileConstantMetadataColumnValue(field, file, NamingFormat.extractors).value
+        case None => if (row.isNullAt(i)) null else row.get(i, dataType)
+      }
+      name -> (if (value == null) null else Values.of(value, dataType))
     }
     new Inputs.Split(file.pathUri.getPath, file.start, file.length, constants.toMap.asJava)
   }

@@ -1,6 +1,7 @@
 package dev.fusion.spark.planning
 
 import dev.fusion.spark.Refusal
+import dev.fusion.spark.execution.NamingFormat
 import dev.fusion.spark.substrait.Types
 import org.apache.spark.sql.catalyst.util.ResolveDefaultColumns
 import org.apache.spark.sql.execution.FileSourceScanExec
@@ -9,8 +10,7 @@ import org.apache.spark.sql.execution.datasources.parquet.{
   ParquetOptions,
   ParquetUtils
 }
-import org.apache.spark.sql.fusion.Shim
-import org.apache.spark.sql.types.TimestampType
+import org.apache.spark.sql.types.{Metadata, StructType}
 
 /** Decides from the plan and the settings whether a scan can be native. Tasks check the files. */
 private[planning] object ScanSupport {
@@ -22,30 +22,29 @@ private[planning] object ScanSupport {
     val conf = scan.conf
     // Subclasses, such as Delta's, change what a file's rows mean.
     Refusal.when(
-      relation.fileFormat.getClass != classOf[ParquetFileFormat],
+      !Seq(classOf[ParquetFileFormat], classOf[NamingFormat]).contains(relation.fileFormat.getClass),
       s"the file format ${relation.fileFormat.getClass.getSimpleName}")
     Refusal.when(scan.stream.isDefined, "a streaming source")
     for (scheme <- relation.location.rootPaths.map(_.toUri.getScheme))
       Refusal
         .when(scheme != "file", s"the file system $scheme")
-    Refusal.when(
-      scan.output.length != schema.length + relation.partitionSchema.length ||
-        schema.fieldNames.contains(ParquetFileFormat.ROW_INDEX_TEMPORARY_COLUMN_NAME),
-      "metadata columns"
-    )
     scan.output.foreach(column => Types.of(column.dataType))
-    Refusal.when(ResolveDefaultColumns.hasExistenceDefaultValues(schema), "column defaults")
-    Refusal.when(conf.parquetFieldIdReadEnabled && ParquetUtils.hasFieldIds(schema), "field ids")
+    val nested = schema.filter(column => Types.isNested(column.dataType))
+    Refusal.when(
+      ResolveDefaultColumns.hasExistenceDefaultValues(StructType(nested)),
+      "defaults of nested columns")
+    Refusal.when(
+      conf.parquetFieldIdReadEnabled &&
+        ParquetUtils.hasFieldIds(StructType(nested.map(_.copy(metadata = Metadata.empty)))),
+      "field ids within nested columns")
     Refusal.when(!conf.parquetVectorizedReaderEnabled, "the vectorized Parquet reader is off")
     Refusal.when(
-      !conf.parquetVectorizedReaderNestedColumnEnabled && schema.exists(c => Types.isNested(c.dataType)),
+      !conf.parquetVectorizedReaderNestedColumnEnabled && nested.nonEmpty,
       "the vectorized Parquet reader is off for nested columns")
 
-    val options = new ParquetOptions(relation.options, conf)
-    Refusal.when(options.ignoreCorruptFiles, "ignoreCorruptFiles is on")
-    Refusal.when(options.ignoreMissingFiles, "ignoreMissingFiles is on")
+    // Which rows of a damaged file Spark gives depends on where its own reader notices the damage.
     Refusal.when(
-      conf.isParquetINT96TimestampConversion && Shim.holds(schema)(_ == TimestampType),
-      "int96TimestampConversion is on")
+      new ParquetOptions(relation.options, conf).ignoreCorruptFiles,
+      "ignoreCorruptFiles is on")
   }
 }

@@ -23,7 +23,7 @@ private[planning] final class StageBuilder private {
       RandomFallback.check(scan)
       ScanSupport.check(scan)
       val pruning = scan.partitionFilters.map(Broadcasts.inSubqueries)
-      input(FusionScanExec(scan, pruning, scan.dataFilters), scan.output.map(_.name))
+      input(FusionScanExec(scan, pruning, scan.dataFilters), FusionScanExec.columnNames(scan))
     case range: RangeExec =>
       val ends = Seq(BigInt(range.end) - range.start, BigInt(range.end) + range.step)
       Refusal.when(!ends.forall(_.isValidLong), "Spark's arithmetic overflows in this range")

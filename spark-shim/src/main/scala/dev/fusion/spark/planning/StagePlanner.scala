@@ -4,11 +4,6 @@ import dev.fusion.api.{Execution, FusionException}
 import dev.fusion.spark.{Refusal, Settings}
 import dev.fusion.spark.execution._
 import dev.fusion.spark.substrait.Functions
-import org.apache.spark.sql.catalyst.expressions.{
-  InputFileBlockLength,
-  InputFileBlockStart,
-  InputFileName
-}
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.TreeNodeTag
 import org.apache.spark.sql.execution._
@@ -35,15 +30,18 @@ object StagePlanner extends Rule[SparkPlan] {
 
   override def apply(plan: SparkPlan): SparkPlan =
     if (!Settings.Enabled(conf)) plan
-    else if (plan.exists(asksForFileName)) {
-      plan.foreach(_.setTagValue(Reason, "the query asks which file each row is from"))
-      plan
-    } else {
-      Broadcasts.markThoseOfNativeJoins(plan)
-      UnsortedJoins.around(JoinFilters.resolve(TaskSizes(plan))) { all =>
-        JoinFilters.dropUnfused(convert(all.transformUp(betweenTasks), AllInOrder))
+    else
+      FileNames.asColumns(plan).map(fused).getOrElse {
+        plan.foreach(_.setTagValue(Reason, "the query asks which file each row is from"))
+        plan
       }
+
+  private def fused(plan: SparkPlan): SparkPlan = {
+    Broadcasts.markThoseOfNativeJoins(plan)
+    UnsortedJoins.around(JoinFilters.resolve(TaskSizes(plan))) { all =>
+      JoinFilters.dropUnfused(convert(all.transformUp(betweenTasks), AllInOrder))
     }
+  }
 
   /** These come first and from the bottom up, since a stage pays if its input is native. */
   private def betweenTasks: PartialFunction[SparkPlan, SparkPlan] = {
@@ -151,10 +149,4 @@ object StagePlanner extends Rule[SparkPlan] {
     case aggregate: BaseAggregateExec => aggregate.resultExpressions.exists(Functions.canFail)
     case _ => false
   }
-
-  /** These read a thread-local that only Spark's own scan sets. */
-  private def asksForFileName(operator: SparkPlan): Boolean = operator.expressions.exists(_.exists {
-    case _: InputFileName | _: InputFileBlockStart | _: InputFileBlockLength => true
-    case _ => false
-  })
 }

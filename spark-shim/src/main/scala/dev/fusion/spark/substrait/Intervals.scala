@@ -3,7 +3,7 @@ package dev.fusion.spark.substrait
 import java.text.DecimalFormatSymbols
 
 import dev.fusion.spark.Refusal
-import dev.fusion.spark.substrait.Times.{changeUnit, declining}
+import dev.fusion.spark.substrait.Times.{changeUnit, declining, inner}
 import dev.fusion.spark.substrait.Types.isInterval
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.DateTimeConstants._
@@ -70,8 +70,8 @@ private[substrait] object Intervals {
       case (Step(size), ByteType | ShortType | IntegerType | LongType) => changeUnit(value, size, 1)
       case (Step(size), _: DecimalType) =>
         val number =
-          if (size == MICROS_PER_SECOND) InnerCall("make_decimal", DecimalType(19, 6), Seq(value))
-          else InnerCall("whole_units", LongType, Seq(value, Literal(size)))
+          if (size == MICROS_PER_SECOND) inner("make_decimal", DecimalType(19, 6), value)
+          else inner("whole_units", LongType, value, Literal(size))
         Call("cast", Seq(number), if (e.evalMode == EvalMode.TRY) OnError.Try else OnError.Ansi)
       case (YearMonthIntervalType(first, last), StringType) => written(first, last)
       case (DayTimeIntervalType(first, last), StringType) => written(first, last)

@@ -1,6 +1,6 @@
 package dev.fusion.spark.substrait
 
-import dev.fusion.spark.substrait.Times.{changeUnit, declining, failing}
+import dev.fusion.spark.substrait.Times.{changeUnit, declining, failing, inner}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.DateTimeConstants.MICROS_PER_SECOND
 import org.apache.spark.sql.types._
@@ -19,8 +19,6 @@ private[substrait] object TimeCasts {
   private def cast(e: Cast): PartialFunction[(DataType, DataType), Call] = {
     val (value, fails) = (e.child, e.evalMode == EvalMode.ANSI)
     def zone = Zones.of(e.zoneId)
-    def inner(function: String, of: DataType, arguments: Expression*) =
-      InnerCall(function, of, arguments)
     def micros = inner("reinterpret", LongType, value)
     def checked(number: Expression) =
       Call("cast", Seq(number), if (fails) OnError.Ansi else OnError.Try)

@@ -40,13 +40,12 @@ private[substrait] object Times {
     Map(classOf[Hour] -> "hour", classOf[Minute] -> "minute", classOf[Second] -> "second")
 
   private val parts: PartialFunction[Expression, Call] = {
-    case InnerCall(function, _, arguments) => Call(function, arguments)
     case e if names.contains(e.getClass) => Call(names(e.getClass), e.children)
     case e: GetTimeField if timeParts.contains(e.getClass) =>
       val zone = Zones.of(e, e.child)
       Call(timeParts(e.getClass), Seq(if (zone == Zones.Utc) e.child else clock(e.child, zone)))
     case e: SecondWithFraction =>
-      val instant = InnerCall("reinterpret", TimestampType, Seq(e.child))
+      val instant = inner("reinterpret", TimestampType, e.child)
       secondsOf(clock(instant, Zones.of(e, e.child)))
     case TruncDate(date, unit: Literal) => declining("truncate_date", date, unit)
     case e @ TruncTimestamp(unit: Literal, time, _) =>
@@ -60,7 +59,7 @@ private[substrait] object Times {
       val used = if (e.dataType == TimestampType) zone else Zones.Utc
       failing(e.failOnError, "make_timestamp", e.children.take(6) :+ used: _*)
     case MicrosToTimestamp(count) =>
-      Call("reinterpret", Seq(InnerCall("cast", LongType, Seq(count))))
+      Call("reinterpret", Seq(inner("cast", LongType, count)))
     case MillisToTimestamp(count) => changeUnit(count, 1, MICROS_PER_MILLIS)
     case SecondsToTimestamp(seconds) =>
       seconds.dataType match {
@@ -128,13 +127,16 @@ private[substrait] object Times {
   def failing(fails: Boolean, function: String, arguments: Expression*): Call =
     Call(function, arguments, OnError.failing(fails), declines = true)
 
+  def inner(function: String, result: DataType, arguments: Expression*): Expression =
+    Named(Call(function, arguments), result)
+
   def changeUnit(count: Expression, divisor: Long, factor: Long): Call =
     declining("change_unit", count, Literal(divisor), Literal(factor))
 
   /** The seconds within the minute, as a decimal. */
   def secondsOf(micros: Expression): Call = {
     val arguments = Seq(micros, Literal(1L), Literal(MICROS_PER_MINUTE))
-    Call("make_decimal", Seq(InnerCall("whole_units", LongType, arguments)))
+    Call("make_decimal", Seq(inner("whole_units", LongType, arguments: _*)))
   }
 
   def requireNewFormatter(): Unit = Refusal.when(
@@ -150,7 +152,7 @@ private[substrait] object Times {
   }
 
   private def clock(time: Expression, zone: Literal): Expression =
-    InnerCall("local_time", TimestampNTZType, Seq(time, zone))
+    inner("local_time", TimestampNTZType, time, zone)
 
   private def asInt(days: Expression): Expression =
     if (days.dataType == IntegerType) days else Cast(days, IntegerType, None, EvalMode.LEGACY)
