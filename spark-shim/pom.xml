@@ -28,6 +28,7 @@
     <fusion.test.rounds>1</fusion.test.rounds>
     <!-- Whether to add the tests that take minutes. -->
     <fusion.test.long>false</fusion.test.long>
+    <fusion.test.corpus>none</fusion.test.corpus>
     <!-- Where Spark's SQL test scripts are, if they are to run. -->
     <fusion.test.scripts></fusion.test.scripts>
   </properties>
@@ -141,6 +142,7 @@
             <fusion.test.seed>${fusion.test.seed}</fusion.test.seed>
             <fusion.test.rounds>${fusion.test.rounds}</fusion.test.rounds>
             <fusion.test.long>${fusion.test.long}</fusion.test.long>
+            <fusion.test.corpus>${fusion.test.corpus}</fusion.test.corpus>
             <fusion.test.scripts>${fusion.test.scripts}</fusion.test.scripts>
           </systemProperties>
           <argLine>-Xmx2g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/sun.util.calendar=ALL-UNNAMED</argLine>
