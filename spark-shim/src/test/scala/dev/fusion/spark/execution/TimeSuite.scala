@@ -227,6 +227,12 @@ class TimeSuite extends ExpressionChecks {
     }
   }
 
+  test("aggregates of intervals") {
+    table("spans", "SELECT make_ym_interval(0, int(id) * 499999999) ym FROM range(5)")
+    for (function <- Seq("sum", "try_sum", "avg", "median", "max"))
+      agree(s"SELECT string($function(ym)) FROM spans")
+  }
+
   test("intervals") {
     def edges(least: Long) = Seq(0L, 1, -1, 13, -18, least / 1000003, -(least / 977), least, ~least)
     val numbers = Seq(0.0, 1, -1, 2, -4, 0.5, 1.25, 1e9)
@@ -243,6 +249,12 @@ class TimeSuite extends ExpressionChecks {
       Seq("? * cast(f AS DECIMAL(14, 2))", "? / cast(f AS DECIMAL(14, 2))", "string(?)") ++
       Seq("smallint(?)", "bigint(?)", "cast(? AS DECIMAL(12, 1))")
     intervals.checkBothModes(for (form <- forms; of <- Seq("ym", "dt")) yield form.replace("?", of))
+    val notAsIntegers = Seq("sign(?)", "? DIV ?", "try_add(?, ?)", "try_multiply(?, f)", "hash(?)") ++
+      Seq("string(array(?))", "cast(array(?) AS ARRAY<INT>)", "to_json(array(?))", "xxhash64(?)") ++
+      Seq("width_bucket(?, ? - ?, abs(?), 3)", "try_cast(? AS TINYINT)", "try_divide(?, f)")
+    intervals.checkBothModes(
+      for (form <- notAsIntegers; of <- Seq("ym", "dt")) yield form.replace("?", of),
+      mostDeclined = 1)
     val ranges = Seq("YEAR", "MONTH").map("ym" -> _) ++
       Seq("DAY", "HOUR", "MINUTE", "SECOND", "DAY TO HOUR", "HOUR TO SECOND").map("dt" -> _)
     intervals.check(
