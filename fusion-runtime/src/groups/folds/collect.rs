@@ -159,6 +159,15 @@ impl<const WIDTH: usize> Kind for Lists<WIDTH> {
     fn bytes(list: &List<WIDTH>) -> usize {
         allocated(&list.stored)
     }
+
+    fn written(list: &List<WIDTH>) -> usize {
+        let slots = if WIDTH == 0 || WIDTH > 8 { 12 * list.len } else { 0 };
+        2 * ROW_HEADER + 8 + list.len / 8 + slots + list.stored.len()
+    }
+
+    fn next_place(list: &List<WIDTH>) -> *const u8 {
+        list.stored.as_ptr_range().end.wrapping_sub(1)
+    }
 }
 
 impl<const WIDTH: usize> Sets<WIDTH> {
@@ -251,5 +260,13 @@ impl<const WIDTH: usize> Kind for Sets<WIDTH> {
 
     fn bytes(set: &Set<WIDTH>) -> usize {
         allocated(&set.list.stored) + allocated(&set.buckets)
+    }
+
+    fn written(set: &Set<WIDTH>) -> usize {
+        Lists::written(&set.list)
+    }
+
+    fn next_place(set: &Set<WIDTH>) -> *const u8 {
+        Lists::next_place(&set.list)
     }
 }

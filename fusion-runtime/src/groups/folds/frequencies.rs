@@ -5,8 +5,8 @@ use crate::{Column, for_width, kernels};
 use fusion_core::DataType;
 use fusion_core::functions::percentile::{self, END};
 
-/// At least this many numbers wait to be counted, and otherwise as many as have been.
-const LEAST_WAITING: usize = 1024;
+/// At least this many numbers wait to be counted.
+const LEAST_WAITING: usize = 2048;
 
 pub(super) struct Frequencies(pub DataType);
 
@@ -17,16 +17,20 @@ pub(super) struct Counts {
     counted: Vec<(i64, u64)>,
     /// How many of those ascend without repeats. The rest have come from buffers since.
     settled: usize,
+    /// How many it may hold beyond those that always wait.
+    room: usize,
 }
 
 impl Counts {
     #[inline]
     fn is_due(&self) -> bool {
-        self.waiting.len() + self.counted.len() >= 2 * self.settled + LEAST_WAITING
+        self.waiting.len() + self.counted.len() >= self.room + LEAST_WAITING
     }
 
     fn settle(&mut self) {
+        let before = self.waiting.len() + self.counted.len();
         self.waiting.sort_unstable();
+        self.counted.reserve(self.waiting.chunk_by(|a, b| a == b).count());
         let runs = self.waiting.chunk_by(|a, b| a == b);
         self.counted.extend(runs.map(|run| (run[0], run.len() as u64)));
         self.waiting.clear();
@@ -37,6 +41,8 @@ impl Counts {
             number == kept
         });
         self.settled = self.counted.len();
+        // Where few numbers repeat, counting early saves no memory.
+        self.room = self.settled * if 4 * self.settled > 3 * before { 8 } else { 2 };
     }
 }
 
@@ -99,5 +105,13 @@ impl Kind for Frequencies {
 
     fn bytes(counts: &Counts) -> usize {
         allocated(&counts.waiting) + allocated(&counts.counted)
+    }
+
+    fn written(counts: &Counts) -> usize {
+        (counts.waiting.len() + counts.counted.len()) * size_of::<percentile::Entry>() + END.len()
+    }
+
+    fn next_place(counts: &Counts) -> *const u8 {
+        counts.waiting.as_ptr_range().end.cast()
     }
 }

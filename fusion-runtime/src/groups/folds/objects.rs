@@ -1,12 +1,14 @@
 //! Folds whose state is an object of any size, and whose one column holds that in Spark's bytes.
 
 use super::{Keeper, Rows};
-use crate::{Column, Owner};
+use crate::{Column, Owner, kernels};
 use fusion_core::{DataType, Result, View, invalid, unsupported};
 use std::sync::Arc;
 
 /// What an allocator adds to a block.
 const BLOCK_OVERHEAD: usize = 16;
+/// How many rows ahead an object is prefetched. What it points to is at half that.
+const LOOK_AHEAD: usize = 32;
 
 /// A kind of object, with its parameters.
 pub(super) trait Kind: Send + Sync {
@@ -27,6 +29,16 @@ pub(super) trait Kind: Send + Sync {
 
     /// The memory that an object has allocated.
     fn bytes(object: &Self::Object) -> usize;
+
+    /// About how many bytes an object writes.
+    fn written(object: &Self::Object) -> usize {
+        Self::bytes(object)
+    }
+
+    /// The memory that the next value will touch.
+    fn next_place(_object: &Self::Object) -> *const u8 {
+        std::ptr::null()
+    }
 }
 
 /// The memory that a vector has allocated.
@@ -45,6 +57,15 @@ impl<K: Kind> Objects<K> {
     pub fn new(kind: K) -> Self {
         Objects { kind, objects: Vec::new(), bytes: 0 }
     }
+
+    /// Asks for the objects whose turn comes soon after that of `row`.
+    #[inline(always)]
+    fn prefetch(objects: &[K::Object], groups: &[u32], row: usize) {
+        if let Some(&group) = groups.get(row + LOOK_AHEAD) {
+            kernels::prefetch(objects.as_ptr().wrapping_add(group as usize));
+            kernels::prefetch(K::next_place(&objects[groups[row + LOOK_AHEAD / 2] as usize]));
+        }
+    }
 }
 
 impl<K: Kind> Keeper for Objects<K> {
@@ -55,6 +76,7 @@ impl<K: Kind> Keeper for Objects<K> {
     fn update(&mut self, &Rows { groups, inputs }: &Rows<'_>) {
         let (mut add, mut bytes) = (self.kind.adder(&inputs[0]), self.bytes);
         for (row, &group) in groups.iter().enumerate() {
+            Self::prefetch(&self.objects, groups, row);
             let object = &mut self.objects[group as usize];
             bytes -= K::bytes(object);
             add(object, row);
@@ -65,6 +87,7 @@ impl<K: Kind> Keeper for Objects<K> {
 
     fn merge(&mut self, &Rows { groups, inputs }: &Rows<'_>) -> Result<()> {
         groups.iter().enumerate().try_for_each(|(row, &group)| {
+            Self::prefetch(&self.objects, groups, row);
             let (object, bytes) = (&mut self.objects[group as usize], inputs[0].bytes(row));
             self.bytes -= K::bytes(object);
             let merged = self.kind.merge(object, bytes, inputs[0].data_type());
@@ -74,8 +97,10 @@ impl<K: Kind> Keeper for Objects<K> {
     }
 
     fn column(&self, _: usize, records: &[u32], _: Owner) -> Result<Column> {
-        let (mut all, mut ends) = (Vec::new(), vec![0]);
-        for &record in records {
+        let size = records.iter().map(|&record| self.weight(record)).sum();
+        let (mut all, mut ends) = (Vec::with_capacity(size), vec![0]);
+        for (row, &record) in records.iter().enumerate() {
+            Self::prefetch(&self.objects, records, row);
             self.kind.write(&self.objects[record as usize], &mut all);
             ends.push(all.len());
         }
@@ -92,6 +117,6 @@ impl<K: Kind> Keeper for Objects<K> {
     }
 
     fn weight(&self, record: u32) -> usize {
-        K::bytes(&self.objects[record as usize])
+        K::written(&self.objects[record as usize])
     }
 }

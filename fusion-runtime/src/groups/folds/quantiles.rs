@@ -159,4 +159,12 @@ impl Kind for Quantiles {
     fn bytes(summary: &Summary) -> usize {
         allocated(&summary.waiting) + allocated(&summary.samples)
     }
+
+    fn written(summary: &Summary) -> usize {
+        (1 + summary.waiting.len() + summary.samples.len()) * size_of::<Sample>()
+    }
+
+    fn next_place(summary: &Summary) -> *const u8 {
+        summary.waiting.as_ptr_range().end.cast()
+    }
 }

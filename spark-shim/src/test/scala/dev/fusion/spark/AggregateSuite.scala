@@ -124,6 +124,16 @@ class AggregateSuite extends SparkSuite {
     fallsBack("SELECT collect_set(array(f64_a)) FROM edges", "CollectSet")
   }
 
+  test("beside DISTINCT, in a rollup and in a pivot") {
+    val others = "median(i8_a), approx_count_distinct(str_a), sort_array(collect_list(i16_a))"
+    native(s"SELECT k, count(DISTINCT i32_b), $others FROM edges GROUP BY k")
+    val distinct = "sort_array(collect_list(DISTINCT i8_b)), median(DISTINCT i16_b)"
+    native(s"SELECT k, $distinct, $others FROM edges GROUP BY ROLLUP (k)")
+    native(
+      """SELECT * FROM (SELECT k, str_a, f64_b, d38_0_b FROM edges)
+        |PIVOT (min(f64_b), max(d38_0_b), count(*) FOR str_a IN ('a', NULL, 'é', 'none'))""".stripMargin)
+  }
+
   test("a Bloom filter has Spark's bytes") {
     spark.sessionState.functionRegistry.createOrReplaceTempFunction(
       "bloom",

@@ -74,7 +74,7 @@ private def merges(e: AggregateExpression) = e.mode == PartialMerge || e.mode ==
     case _: Count | _: Sum | _: Average | _: Min | _: Max | _: BitAggregate => false
     case _: CentralMomentAgg | _: Covariance | _: PearsonCorrelation => false
     case _: RegrSlope | _: RegrIntercept | _: PercentileBase => false
-    case _: HyperLogLogPlusPlus | _: BloomFilterAggregate => false
+    case _: HyperLogLogPlusPlus | _: BloomFilterAggregate | _: PivotFirst => false
     case _ => true
   }
 

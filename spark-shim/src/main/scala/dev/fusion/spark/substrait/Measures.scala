@@ -32,6 +32,9 @@ private[substrait] final case class Measures(parts: Seq[Measure], result: Option
 /** The table from Spark's aggregate functions to the engine's. */
 private[substrait] object Measures {
 
+  /** Each column of a pivot looks at every row. */
+  private val MostPivoted = 64
+
   def of(function: AggregateFunction): Measures =
     Refusal.catching(Aggregates.named(function)).toOption match {
       case Some((name, mode)) =>
@@ -59,6 +62,7 @@ private def collects(function: AggregateFunction) =
       case by: MaxMinBy =>
         onlySome(by.valueExpr)
         Seq(one(by.prettyName, by.valueExpr, by.orderingExpr))
+      case pivot: PivotFirst => columns(pivot)
       case bits: BitAggregate => Seq(one(bits.nodeName, bits.child))
       case _ if collects(function) =>
         val value = function.children.head
@@ -93,6 +97,7 @@ private def collects(function: AggregateFunction) =
   /** Spark's own formula, where it has one, honours every setting. */
   private def result(function: AggregateFunction): Expression = function match {
     case declared: DeclarativeAggregate => declared.evaluateExpression
+    case pivot: PivotFirst => CreateArray(pivot.aggBufferAttributes)
     case e: Percentile if isNumber(e.child) => percentiles(e, "percentile_between")
     case e: PercentileDisc if isNumber(e.child) && !e.legacyCalculation =>
       percentiles(e, "percentile_among")
@@ -113,6 +118,21 @@ e.percentageExpression.eval() match {
         all.headOption.fold[Expression](nullOf(e)) { first =>
           unlessNull(at(first), CreateArray(all.toSeq.map(own => KnownNotNull(at(own)))))
         }
+    }
+  }
+
+  /** The aggregate below a pivot leaves at most one row for each column, so any of them will do. */
+  private def columns(pivot: PivotFirst): Seq[Measure] = {
+    val (key, values) = (pivot.pivotColumn, pivot.pivotColumnValues)
+    val isPlain = key.dataType match {
+      case FloatType | DoubleType | BinaryType | _: ArrayType | _: StructType => false
+      case _ => values.nonEmpty && values.distinct == values
+    }
+    Refusal.when(!isPlain, "a pivot by floats, binary or nested values, or by one value twice")
+    Refusal.when(values.length > MostPivoted, s"a pivot into more than $MostPivoted columns")
+    values.zipWithIndex.map { case (value, at) =>
+      val isOwn = EqualNullSafe(key, Literal(value, key.dataType))
+      Measure("max", Seq(If(isOwn, pivot.valueColumn, nullOf(pivot.valueColumn))), at to at)
     }
   }
 
