@@ -1,6 +1,7 @@
 //! Letter case, by the full mappings of Unicode 16 for no particular language, as Spark 4.1 has it.
 
 use super::characters::of_one_string;
+use super::entry::is_ascii;
 use super::{Body, Definition, Kernel};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -17,7 +18,7 @@ fn kernel(ascii: impl Fn(&u8) -> u8 + Send + Sync + 'static, any: fn(&str) -> St
         let text = batch.args[0].texts();
         batch.write(|row, out| {
             match text(row).bytes() {
-                bytes if bytes.is_ascii() => out.extend(bytes.iter().map(&ascii)),
+                bytes if is_ascii(bytes) => out.extend(bytes.iter().map(&ascii)),
                 bytes => *out = any(&String::from_utf8_lossy(bytes)).into_bytes(),
             }
             None

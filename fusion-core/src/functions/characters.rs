@@ -2,6 +2,7 @@
 //!
 //! As in Spark, a character's first byte alone says how long it is, so any bytes can be counted.
 
+use super::entry::is_ascii;
 use super::kernel::Text;
 use super::{Body, Call, Definition, Kernel, Order, same};
 use crate::DataType::{self, Int32};
@@ -75,7 +76,7 @@ pub(super) fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
 
 #[inline]
 pub(super) fn count(text: &[u8]) -> usize {
-    if text.is_ascii() { text.len() } else { starts(text).count() }
+    if is_ascii(text) { text.len() } else { starts(text).count() }
 }
 
 /// How many bytes the first `characters` take.
@@ -83,7 +84,7 @@ pub(super) fn count(text: &[u8]) -> usize {
 pub(super) fn span(text: &[u8], characters: usize) -> usize {
     match text.get(..characters) {
         None => text.len(),
-        Some(head) if head.is_ascii() => characters,
+        Some(head) if is_ascii(head) => characters,
         Some(_) => starts(text).nth(characters).unwrap_or(text.len()),
     }
 }

@@ -91,9 +91,30 @@ pub(super) fn null_or_error<T>(overflow: Overflow, reason: &'static str) -> Row<
     if overflow == Overflow::Error { Err(Declined(reason)) } else { Ok(None) }
 }
 
+/// As the standard library's, but with few branches on the length of a short string.
+#[inline(always)]
+pub(super) fn is_ascii(bytes: &[u8]) -> bool {
+    fn word<T: Pod>(bytes: &[u8], at: usize) -> T {
+        bytemuck::pod_read_unaligned(&bytes[at..at + size_of::<T>()])
+    }
+    let len = bytes.len();
+    let bits: u64 = match len {
+        0 => 0,
+        1..4 => (bytes[0] | bytes[len / 2] | bytes[len - 1]).into(),
+        4..8 => (word::<u32>(bytes, 0) | word::<u32>(bytes, len - 4)).into(),
+        8..=40 => (0..5).fold(0, |all, at| all | word::<u64>(bytes, (8 * at).min(len - 8))),
+        _ => bytes
+            .as_chunks()
+            .0
+            .iter()
+            .fold(word(bytes, len - 8), |all, &own| all | u64::from_le_bytes(own)),
+    };
+    bits & u64::from_le_bytes([0x80; 8]) == 0
+}
+
 #[inline]
 pub(super) fn utf8(bytes: &[u8]) -> Result<&str, Declined> {
-    if bytes.is_ascii() {
+    if is_ascii(bytes) {
         // SAFETY: ASCII is UTF-8.
         return Ok(unsafe { str::from_utf8_unchecked(bytes) });
     }
@@ -102,7 +123,7 @@ pub(super) fn utf8(bytes: &[u8]) -> Result<&str, Declined> {
 
 #[inline]
 pub(super) fn ascii(bytes: &[u8]) -> Result<&[u8], Declined> {
-    if bytes.is_ascii() { Ok(bytes) } else { Err(Declined("the text is not ASCII")) }
+    if is_ascii(bytes) { Ok(bytes) } else { Err(Declined("the text is not ASCII")) }
 }
 
 #[inline]

@@ -1,5 +1,6 @@
 //! LIKE.
 
+use super::entry::is_ascii;
 use super::{Body, Call, Declined, Definition, Kernel, Order, same};
 use crate::{DataType, Result, Scalar, invalid};
 use memchr::memmem::Finder;
@@ -103,7 +104,7 @@ impl Pattern {
                 |run, part| run.needle() == part,
                 |run, text| run.find(text),
             ),
-            Pattern::Characters(runs) if text.is_ascii() => match_characters(text, runs),
+            Pattern::Characters(runs) if is_ascii(text) => match_characters(text, runs),
             Pattern::Characters(runs) => match_characters(&decode(text), runs),
         }
     }

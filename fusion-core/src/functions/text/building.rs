@@ -2,7 +2,8 @@
 
 use crate::functions::characters::{count, span, starts};
 use crate::functions::entry::{
-    Constants, WRITTEN, entry, null_or_error, push_char, text_from, text_from_text, typed, utf8,
+    Constants, WRITTEN, entry, is_ascii, null_or_error, push_char, text_from, text_from_text,
+    typed, utf8,
 };
 use crate::functions::kernel::Declined;
 use crate::functions::{Body, Call, Definition, Kernel, Order, same};
@@ -133,7 +134,7 @@ struct Measured<'t> {
 impl<'t> Measured<'t> {
     #[inline]
     fn new(bytes: &'t [u8], is_text: bool) -> Result<Self, Declined> {
-        let is_wide = is_text && !bytes.is_ascii();
+        let is_wide = is_text && !is_ascii(bytes);
         let length = if is_wide { utf8(bytes)?.chars().count() } else { bytes.len() };
         Ok(Measured { bytes, length })
     }
@@ -154,7 +155,10 @@ fn pad(call: &Call, at_start: bool) -> Result<Kernel> {
         let length = batch.args[1].reader::<i32>();
         batch.try_write(|row, out| {
             let length = match *length(row) {
-                ..0 if !is_text => return Err(Declined("the length is negative")),
+                // Spark's arithmetic overflows far below zero.
+                length @ ..0 if !is_text || length < i32::MIN / 2 => {
+                    return Err(Declined("the length is negative"));
+                }
                 length => length.max(0) as usize,
             };
             let text = Measured::new(text(row).bytes(), is_text)?;
@@ -202,7 +206,7 @@ fn reverse(_: &Call, _: Constants) -> Result<Kernel> {
         batch.write(|row, out| {
             let text = text(row).bytes();
             out.extend_from_slice(text);
-            if !text.is_ascii() {
+            if !is_ascii(text) {
                 let ends = starts(text).skip(1).chain([text.len()]);
                 starts(text).zip(ends).for_each(|(start, end)| out[start..end].reverse());
             }

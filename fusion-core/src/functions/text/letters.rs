@@ -2,8 +2,8 @@
 
 use crate::functions::characters::span;
 use crate::functions::entry::{
-    Constants, WRITTEN, ascii, entry, from_text, literal_text, push_char, text_from_text, typed,
-    utf8,
+    Constants, WRITTEN, ascii, entry, from_text, is_ascii, literal_text, push_char, text_from_text,
+    typed, utf8,
 };
 use crate::functions::kernel::{Declined, Row};
 use crate::functions::{Body, Call, Definition, Kernel};
@@ -85,7 +85,7 @@ fn translate(call: &Call, _: Constants) -> Result<Kernel> {
 
 fn initcap(text: &[u8], out: &mut Vec<u8>) -> Row<()> {
     if let [first, rest @ ..] = text
-        && text.is_ascii()
+        && is_ascii(text)
     {
         out.push(first.to_ascii_uppercase());
         out.extend(rest.iter().zip(text).map(|(byte, &before)| match before {

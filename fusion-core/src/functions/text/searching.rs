@@ -1,7 +1,7 @@
 //! Functions that look for one string in another.
 
 use crate::functions::characters::{span, starts};
-use crate::functions::entry::{Constants, entry, typed, utf8};
+use crate::functions::entry::{Constants, entry, is_ascii, typed, utf8};
 use crate::functions::kernel::Declined;
 use crate::functions::{Body, Call, Definition, Kernel};
 use crate::{DataType, Result, Scalar, View};
@@ -30,7 +30,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "substring_index",
         "What comes before a delimiter's `i32`th occurrence, or after it when counting back from -1.",
         typed!([String, String, Int32] => String),
-        |_| Body::infallible(substring_index),
+        |_| Body::declining(substring_index),
     ),
     entry(
         "split_part",
@@ -106,7 +106,7 @@ fn locate(constants: Constants, [of, sought]: [usize; 2], from: Option<usize>) -
                 return i32::from(start >= 1);
             }
             let rest = &text[span(text, start as usize - 1)..];
-            let skipped = search.find(rest, needle).and_then(|at| match rest[..at].is_ascii() {
+            let skipped = search.find(rest, needle).and_then(|at| match is_ascii(&rest[..at]) {
                 true => Some(at),
                 false => starts(rest).position(|at| rest[at..].starts_with(needle)),
             });
@@ -148,19 +148,20 @@ fn substring_index(_: &Call, constants: Constants) -> Result<Kernel> {
     Ok(Box::new(move |batch| {
         let (text, delimiter) = (batch.args[0].texts(), batch.args[1].texts());
         let count = batch.args[2].reader::<i32>();
-        batch.fill(|row| {
+        batch.try_fill(|row| {
             let (text, delimiter) = (text(row).bytes(), delimiter(row).bytes());
             let after = |from: usize, _| Some(from + search.find(&text[from..], delimiter)? + 1);
             let before = |end: usize, _| match *delimiter {
                 [byte] => memchr::memrchr(byte, &text[..end]),
                 _ => Some(memmem::rfind(&text[..end], delimiter)? + delimiter.len() - 1),
             };
-            View::new(match *count(row) {
+            Ok(Some(View::new(match *count(row) {
                 _ if delimiter.is_empty() => &[],
-                0 | i32::MIN => &[],
+                0 => &[],
+                i32::MIN => return Err(Declined("the count is out of range")),
                 count @ 1.. => (0..count).try_fold(0, after).map_or(text, |end| &text[..end - 1]),
                 back => (back..0).try_fold(text.len(), before).map_or(text, |at| &text[at + 1..]),
-            })
+            })))
         })
     }))
 }

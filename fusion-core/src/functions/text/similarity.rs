@@ -1,6 +1,6 @@
 //! How alike strings are.
 
-use crate::functions::entry::{Constants, entry, typed, utf8};
+use crate::functions::entry::{Constants, entry, is_ascii, typed, utf8};
 use crate::functions::{Body, Call, Definition, Kernel};
 use crate::{Result, View};
 
@@ -29,7 +29,7 @@ fn levenshtein(_: &Call, _: Constants) -> Result<Kernel> {
             let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
             let limit = limit.map_or(i32::MAX, |limit| *limit(row));
             let distance = match short.len() {
-                1..=64 if a.is_ascii() && b.is_ascii() => by_bits(short, long, &mut positions),
+                1..=64 if is_ascii(a) && is_ascii(b) => by_bits(short, long, &mut positions),
                 _ => by_rows(utf8(short)?, utf8(long)?, limit, &mut costs),
             };
             Ok(Some(if distance <= limit { distance } else { -1 }))

@@ -1,7 +1,7 @@
 //! Writes JSON as Jackson does.
 
 use super::reader::{Quoted, Read, Reader, Stop, Token};
-use crate::functions::entry::utf8;
+use crate::functions::entry::{is_ascii, utf8};
 use crate::functions::text::encodings::push_hex;
 use crate::functions::text::print;
 
@@ -40,7 +40,7 @@ fn copy_string(quoted: Quoted<'_>, out: &mut Vec<u8>) -> Read<()> {
         false => utf8(quoted.raw)?.as_bytes(),
     };
     // Whether Jackson escapes a surrogate pair depends on its version, and on what it writes to.
-    if !text.is_ascii() && text.iter().any(|&byte| byte >= 0xf0) {
+    if !is_ascii(text) && text.iter().any(|&byte| byte >= 0xf0) {
         return Err(Stop::Unusual);
     }
     string(text, out);

@@ -1,7 +1,7 @@
 //! Finds a pattern's matches one after another, as Java's `Matcher` does.
 
 use super::syntax::{Doubts, LINE_ENDS, translate};
-use crate::functions::entry::{ascii, utf8};
+use crate::functions::entry::{ascii, is_ascii, utf8};
 use crate::functions::kernel::Declined;
 use crate::{Result, unsupported};
 use regex_automata::Input;
@@ -118,7 +118,7 @@ impl Matcher<'_> {
     #[inline]
     pub fn start(&mut self, text: &[u8]) -> Result<(), Declined> {
         let doubts = self.pattern.doubts;
-        (self.next, self.is_ascii) = (0, text.is_ascii());
+        (self.next, self.is_ascii) = (0, is_ascii(text));
         let ends_line = match self.is_ascii {
             true => matches!(text, [.., b'\n' | b'\r']),
             false if doubts.beyond_ascii => return ascii(text).map(drop),

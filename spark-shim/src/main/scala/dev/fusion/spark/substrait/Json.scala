@@ -1,5 +1,7 @@
 package dev.fusion.spark.substrait
 
+import java.time.ZoneOffset
+
 import dev.fusion.spark.Refusal
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.json.StructsToJsonEvaluator
@@ -63,9 +65,12 @@ private[substrait] object Json {
       value: Expression,
       options: JSONOptions,
       zone: Option[String]): Option[Expression] = {
-    // Each optional section of these patterns is written.
-    def format(instant: Expression, pattern: String, in: Option[String]) =
-      DateFormatClass(instant, Literal(pattern.filterNot("[]".contains(_))), in)
+    // Each optional section is written. The engine does not print an offset's seconds.
+    def format(instant: Expression, pattern: String, in: Option[String]) = {
+      val isUtc = options.zoneId.normalized == ZoneOffset.UTC
+      val shortest = if (isUtc) pattern.replace("XXXXX", "XXX") else pattern
+      DateFormatClass(instant, Literal(shortest.filterNot("[]".contains(_))), in)
+    }
     def convert(part: Expression): Expression = (part, part.dataType) match {
       case (struct: CreateNamedStruct, _) => struct.mapChildren(convert)
       case (_, DateType) => Cast(part, StringType, zone, EvalMode.LEGACY)

@@ -17,7 +17,6 @@ private[substrait] object Strings {
   private val total: Map[Class[_], String] = Map(
     classOf[StringInstr] -> "instr",
     classOf[StringReplace] -> "replace",
-    classOf[SubstringIndex] -> "substring_index",
     classOf[FindInSet] -> "find_in_set",
     classOf[OctetLength] -> "octet_length",
     classOf[BitLength] -> "bit_length",
@@ -30,6 +29,7 @@ private[substrait] object Strings {
     classOf[StringRPad] -> "rpad",
     classOf[StringRepeat] -> "repeat",
     classOf[StringTranslate] -> "translate",
+    classOf[SubstringIndex] -> "substring_index",
     classOf[Overlay] -> "overlay",
     classOf[Ascii] -> "ascii"
   )

@@ -56,9 +56,9 @@ class JsonSuite extends ExpressionChecks with SeededRows {
     val plain = values.map(_.replace("\"", ""))
     check(plain.map(value => s"from_json(to_json($value), typeof($value))"), mostDeclined = 0.6)
     check(Seq("to_json(struct(i8_a, str_b), map('ignoreNullFields', 'false'))", "to_json(array(str_a))"))
-    withSettings("spark.sql.session.timeZone" -> "America/St_Johns") {
-      check(times.map(of => s"to_json(named_struct('t', ${of}_a, 'u', struct(${of}_a)))"), 0.9)
-    }
+    val dated = times.map(of => s"to_json(named_struct('t', ${of}_a, 'u', struct(${of}_a)))")
+    check(dated, mostDeclined = 0.9)
+    withSettings("spark.sql.session.timeZone" -> "America/St_Johns")(check(dated, mostDeclined = 1))
     texts((0 until 300).map(code => s"${code.toChar}😀")).check(Seq("to_json(struct(s))"))
   }
 }

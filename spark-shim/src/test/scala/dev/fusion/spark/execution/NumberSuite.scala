@@ -59,6 +59,7 @@ class NumberSuite extends ExpressionChecks with SeededRows {
     check(integers.flatMap(of => Seq(s"bit_count(${of}_a)", s"getbit(${of}_a, i8_b)")))
     check(Seq("bit_count(bool_a)", "factorial(i8_a % 23)", "width_bucket(f64_a, 9, -2, i64_b)"))
     check(Seq("hash(i8_a, str_a, f64_b, d38_0_a, date_a)", "xxhash64(bin_a, f32_a, d5_2_b)"))
+    check(Seq("hash(array(i8_a, i8_b), struct(str_a, array(f64_b)))"))
   }
 
   test("numbers as text") {

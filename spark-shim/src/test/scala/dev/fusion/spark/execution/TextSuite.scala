@@ -52,6 +52,7 @@ class TextSuite extends ExpressionChecks with SeededRows {
       lpad($a, n, $b); rpad($a, n, $b); lpad($c, 20); rpad(a, n, b); lpad(a, n); reverse($a)
       left($a, n); right($a, n); chr(n * 37L); quote($a); overlay($a PLACING $b FROM 3)
       overlay($a, $b, n, m); overlay(a, b, n, m)"""), mostDeclined = 0.4)
+    check(Seq("lpad(str_a, least(i32_b, 9))", "substring_index(str_a, 'b', i32_b)"))
     rows.checkBothModes(calls("elt(n % 4, $a, $b, $c); elt(n, a, b)"))
   }
 
