@@ -125,6 +125,7 @@ object SparkSuite {
     .config("spark.plugins", classOf[FusionPlugin].getName)
     .config("spark.driver.host", "127.0.0.1")
     .config("spark.ui.enabled", "false")
+    .config("spark.sql.artifact.isolation.enabled", "false") // New sessions then share generated code.
     .config("spark.sql.broadcastTimeout", "60")
     .config("spark.sql.shuffle.partitions", "2")
     .config("spark.sql.session.timeZone", "UTC")

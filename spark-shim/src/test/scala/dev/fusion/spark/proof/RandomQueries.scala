@@ -36,7 +36,7 @@ final class RandomQueries(random: Random, tables: RandomTables) {
       )
     }
 
-  private def any(depth: Int) = expression(pick(Ordered :+ "map"), depth)
+  def any(depth: Int): String = expression(pick(Ordered :+ "map"), depth)
 
   private def several(most: Int)(make: => String) = Seq.fill(1 + random.nextInt(most))(make).mkString(", ")
 
