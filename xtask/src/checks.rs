@@ -18,7 +18,7 @@ pub fn test(project: &Project) -> Result<()> {
 pub fn long(project: &Project) -> Result<()> {
     for level in ["avx2", "baseline"] {
         announce(&format!("Rust tests with FUSION_CPU={level}"));
-        project.cargo("test --workspace --lib --tests").env("FUSION_CPU", level).run()?;
+        project.cargo("test --release --workspace --lib --tests").env("FUSION_CPU", level).run()?;
     }
     let library = release::library(project)?;
     announce("JVM tests, with the long ones");
@@ -34,7 +34,7 @@ pub fn proof(project: &Project) -> Result<()> {
 
 /// The tests that damage pages, plans and shuffle blocks, on a hundred times as many inputs.
 pub fn fuzz(project: &Project) -> Result<()> {
-    let tests = "test --workspace --lib --tests -- changed_bytes damage_is_an_error";
+    let tests = "test --release --workspace --lib --tests -- changed_bytes damage_is_an_error";
     project.cargo(tests).env("FUSION_TEST_ROUNDS", "100").run()
 }
 
