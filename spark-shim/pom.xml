@@ -145,7 +145,7 @@
             <fusion.test.corpus>${fusion.test.corpus}</fusion.test.corpus>
             <fusion.test.scripts>${fusion.test.scripts}</fusion.test.scripts>
           </systemProperties>
-          <argLine>-Xmx2g -XX:ReservedCodeCacheSize=256m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/sun.util.calendar=ALL-UNNAMED</argLine>
+          <argLine>-Xmx2g -XX:ReservedCodeCacheSize=256m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/sun.util.calendar=ALL-UNNAMED --add-opens=java.base/sun.security.action=ALL-UNNAMED</argLine>
         </configuration>
       </plugin>
       <plugin>

@@ -85,6 +85,21 @@ impl ChunkReader {
         }
     }
 
+    /// The mean length of a string, as the writer or else the first page's dictionary has it.
+    pub fn mean_length(&mut self, input: &Input) -> Result<usize> {
+        if self.mean_length == 0 && matches!(self.conversion.stored.layout, Layout::Bytes(_)) {
+            let header = self.seek(0, input)?.1;
+            return Ok(self.value_length(&header));
+        }
+        Ok(self.mean_length)
+    }
+
+    /// About the length of a page's strings.
+    fn value_length(&self, header: &Header) -> usize {
+        let sample = self.dictionary_page.as_ref().filter(|_| header.has_codes()).unwrap_or(header);
+        (sample.size / sample.count.max(1)).max(self.mean_length).max(1)
+    }
+
     /// Where a batch of `rows` must end for its strings to take about `budget` bytes. The page
     /// headers tell, so nothing is decompressed.
     pub fn fit(&mut self, rows: Range<u64>, budget: usize, input: &Input) -> Result<u64> {
@@ -98,9 +113,7 @@ impl ChunkReader {
                 self.look_ahead(input)?;
             }
             let (page_rows, header) = &self.ahead[index];
-            let sample = self.dictionary_page.as_ref().filter(|_| header.has_codes());
-            let sample = sample.unwrap_or(header);
-            let length = (sample.size / sample.count.max(1)).max(self.mean_length).max(1) as u64;
+            let length = self.value_length(header) as u64;
             let wanted = page_rows.end.min(rows.end) - end;
             if wanted > left / length {
                 return Ok((end + left / length).max(rows.start + 1));

@@ -24,12 +24,10 @@ impl NestedReader {
     ) -> Result<Self> {
         let (mut leaves, mut bytes) = (Vec::new(), 0i64);
         for (leaf, conversion) in column.leaves.iter().cloned() {
-            let chunk = group.column(leaf);
-            let values =
-                chunk.unencoded_byte_array_data_bytes().unwrap_or(chunk.uncompressed_size());
-            bytes =
-                bytes.saturating_add(values).saturating_add(chunk.num_values().saturating_mul(8));
-            leaves.push(LeafReader::new(ChunkReader::new(footer, chunk, conversion)?));
+            let mut chunk = ChunkReader::new(footer, group.column(leaf), conversion)?;
+            let each = 8 + chunk.mean_length(&footer.input)? as i64;
+            bytes = bytes.saturating_add(each.saturating_mul(chunk.rows as i64));
+            leaves.push(LeafReader::new(chunk));
         }
         let row_bytes = (bytes / group.num_rows().max(1)).max(1) as usize;
         Ok(NestedReader { column: column.clone(), leaves, row_bytes })

@@ -72,7 +72,9 @@ impl Worker {
             }
             Origin::Nested(column) => NestedReader::new(footer, group, column).map(Reader::Nested),
         };
-        let readers = file.origins.iter().map(reader).collect::<Result<_>>()?;
+        let named = |(origin, field)| reader(origin).map_err(|e| in_column(&file.path, field, e));
+        let readers = file.origins.iter().zip(&self.queue.request.columns).map(named);
+        let readers = readers.collect::<Result<_>>()?;
         let wanted = crate::index::wanted_rows(file, morsel.group, &self.queue.request.condition);
         Ok(Group { morsel, readers, wanted })
     }

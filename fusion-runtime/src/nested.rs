@@ -2,41 +2,51 @@
 
 use crate::{Column, Owner, for_width, kernels};
 use arrow_buffer::Buffer;
+use fusion_core::functions::Argument;
 use fusion_core::packed::{self, Array, Form, Value, write_array, write_numbers};
 use fusion_core::{DataType, Result, View, unsupported};
 use std::{ops::Range, sync::Arc};
 
-impl Column {
-    /// The value in a row of a flat column of this form.
-    #[inline(always)]
-    fn value(&self, row: usize, form: Form) -> Option<Value<'_>> {
-        self.validity().is_none_or(|validity| validity[row] != 0).then(|| match form {
-            Form::Bytes => Value::Bytes(self.bytes(row)),
-            Form::One => Value::Number(self.values::<i8>()[row].into()),
-            Form::Two => Value::Number(self.values::<i16>()[row].into()),
-            Form::Four => Value::Number(self.values::<i32>()[row].into()),
-            Form::Eight => Value::Number(self.values::<i64>()[row].into()),
-            Form::Wide => Value::Number(self.values()[row]),
-        })
+/// A flat column, ready to be read a value at a time.
+#[derive(Clone, Copy)]
+struct Cells<'a> {
+    data: &'a [u8],
+    validity: Option<&'a [u8]>,
+    form: Form,
+}
+
+impl<'a> Cells<'a> {
+    fn of(flat: &'a Column) -> Self {
+        assert!(flat.dictionary().is_none(), "not a flat column");
+        Cells { data: flat.data(), validity: flat.validity(), form: Form::of(flat.data_type()) }
     }
 
-    /// Appends some rows of a flat column as an array.
     #[inline(always)]
-    fn write_rows(&self, out: &mut Vec<u8>, rows: Range<usize>, form: Form) {
-        let is_whole = || self.validity().is_none_or(|own| !own[rows.clone()].contains(&0));
+    fn get(self, row: usize) -> Option<Value<'a>> {
+        // SAFETY: the column keeps its strings alive, and `form` is that of its type.
+        unsafe { Argument::new(self.data, self.validity, false).value_unchecked(row, self.form) }
+    }
+
+    /// Appends some rows as an array.
+    #[inline(always)]
+    fn write(self, out: &mut Vec<u8>, rows: Range<usize>) {
+        let (form, width) = (self.form, self.form.slot());
+        let is_whole = || self.validity.is_none_or(|own| !own[rows.clone()].contains(&0));
         match form {
+            // With the form a constant, the loop has no branch on it.
             Form::Bytes => {
-                write_array(out, Form::Bytes, rows.map(|row| self.value(row, Form::Bytes)))
+                let texts = Cells { form: Form::Bytes, ..self };
+                write_array(out, Form::Bytes, rows.map(|row| texts.get(row)))
             }
-            _ if form.is_plain() && is_whole() => write_numbers(
-                out,
-                form,
-                &self.data()[rows.start * form.slot()..rows.end * form.slot()],
-            ),
-            _ => write_array(out, form, rows.map(|row| self.value(row, form))),
+            _ if form.is_plain() && is_whole() => {
+                write_numbers(out, form, &self.data[rows.start * width..rows.end * width])
+            }
+            _ => write_array(out, form, rows.map(|row| self.get(row))),
         }
     }
+}
 
+impl Column {
     /// A column of what `write` appends for each row. `parts` tell about how much that will be.
     fn packed(
         data_type: DataType,
@@ -65,9 +75,9 @@ impl Column {
     /// Arrays, of which each has the `elements` between two neighbouring `offsets`.
     pub fn arrays(offsets: &[usize], elements: &Column) -> Result<Column> {
         let (of, flat) = (elements.data_type(), [elements.flatten()]);
-        let form = Form::of(of);
+        let cells = Cells::of(&flat[0]);
         Self::packed(DataType::array(of)?, offsets.len() - 1, &flat, |row, out| {
-            flat[0].write_rows(out, offsets[row]..offsets[row + 1], form)
+            cells.write(out, offsets[row]..offsets[row + 1])
         })
     }
 
@@ -75,10 +85,10 @@ impl Column {
     pub fn maps(offsets: &[usize], keys: &Column, values: &Column) -> Result<Column> {
         let of = DataType::map(keys.data_type(), values.data_type())?;
         let flat = [keys, values].map(Column::flatten);
-        let forms = [keys, values].map(|own| Form::of(own.data_type()));
+        let cells = flat.each_ref().map(Cells::of);
         Self::packed(of, offsets.len() - 1, &flat, |row, out| {
             packed::write_map(out, |out, part| {
-                flat[part].write_rows(out, offsets[row]..offsets[row + 1], forms[part])
+                cells[part].write(out, offsets[row]..offsets[row + 1])
             })
         })
     }
@@ -87,19 +97,20 @@ impl Column {
     pub fn structs(rows: usize, fields: &[Column]) -> Result<Column> {
         let of = DataType::structure(fields.iter().map(Column::data_type).collect())?;
         let flat: Vec<Column> = fields.iter().map(Column::flatten).collect();
-        let forms: Vec<Form> = of.parts().iter().copied().map(Form::of).collect();
+        let cells: Vec<Cells> = flat.iter().map(Cells::of).collect();
         Self::packed(of, rows, &flat, |row, out| {
-            packed::write_struct(
-                out,
-                flat.iter().zip(&forms).map(|(own, &f)| (f, own.value(row, f))),
-            )
+            packed::write_struct(out, cells.iter().map(|own| (own.form, own.get(row))))
         })
     }
 
     /// The packed value in a row of a flat column, or no bytes for NULL.
     #[inline(always)]
     pub(crate) fn packed_at(&self, row: usize) -> &[u8] {
-        self.value(row, Form::Bytes).map_or(&[], Value::bytes)
+        if self.validity().is_none_or(|validity| validity[row] != 0) {
+            self.bytes(row)
+        } else {
+            &[]
+        }
     }
 
     /// The part at `index` of a flat nested column: a struct's field, or all of an array's

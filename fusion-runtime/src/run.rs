@@ -132,7 +132,9 @@ impl Run {
         let mut loops = Vec::new();
         for step in setup.iter().chain(steps) {
             match step {
-                Step::Parameter(..) | Step::Probe(_) => return Ok(None),
+                // What these compute is not in the recipe.
+                Step::Parameter(..) | Step::Probe(_) | Step::Transform { .. } => return Ok(None),
+                Step::Kernel { call, .. } if call.is_hosted() => return Ok(None),
                 Step::Loop { index, .. } => loops.push(&program.loops[*index]),
                 _ => {}
             }

@@ -44,12 +44,19 @@ impl<'a> Argument<'a> {
         self.validity.is_none_or(|validity| validity[row & self.row_mask] != 0)
     }
 
-    /// The value of a row, or `None` for NULL.
-    ///
-    /// # Panics
-    /// If the argument's type has another width than `form`. It may be `Bytes` only for views.
+    /// The value of a row, or `None` for NULL. The function's entry must have given it this form.
     #[inline(always)]
     pub(crate) fn value(self, row: usize, form: Form) -> Option<Value<'a>> {
+        // SAFETY: as above.
+        unsafe { self.value_unchecked(row, form) }
+    }
+
+    /// The same for any caller.
+    ///
+    /// # Safety
+    /// `form` is that of the argument's type.
+    #[inline(always)]
+    pub unsafe fn value_unchecked(self, row: usize, form: Form) -> Option<Value<'a>> {
         fn at<T: Pod>(data: &[u8], row: usize) -> T {
             bytemuck::pod_read_unaligned(&data[row * size_of::<T>()..][..size_of::<T>()])
         }

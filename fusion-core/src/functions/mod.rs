@@ -290,6 +290,11 @@ impl Call {
         if let Body::Kernel { nulls, .. } = self.body() { nulls } else { Nulls::Same }
     }
 
+    /// Whether only the run's host knows what it means.
+    pub fn is_hosted(&self) -> bool {
+        host::FUNCTIONS.iter().any(|own| own.name == self.function.name())
+    }
+
     /// Whether it may be computed for other values than the rows', such as a dictionary's.
     pub fn is_pure(&self) -> bool {
         self.function.name() != host::FOR_EACH_ROW

@@ -4,8 +4,10 @@ import scala.jdk.CollectionConverters._
 
 import org.apache.spark.sql.Observation
 import org.apache.spark.sql.api.java.UDF2
+import org.apache.spark.sql.catalyst.expressions.{Expression, UnaryExpression}
+import org.apache.spark.sql.catalyst.expressions.codegen.{CodegenContext, ExprCode}
 import org.apache.spark.sql.functions.{expr, udf}
-import org.apache.spark.sql.types.StringType
+import org.apache.spark.sql.types.{DataType, StringType}
 
 /** Expressions that the JVM evaluates inside a native stage. */
 class StrideSuite extends SparkSuite {
@@ -63,6 +65,11 @@ class StrideSuite extends SparkSuite {
     inOneStage("SELECT cast(parse_json(IF(k > 0, string(9 DIV k), 'null')) AS INT) FROM strided")
   }
 
+  test("an expression that cannot be serialised stays with Spark's generated code") {
+    spark.sessionState.functionRegistry.createOrReplaceTempFunction("rooted", a => Rooted(a.head, new Object), "scala_udf")
+    fallsBack("SELECT rooted(id) FROM strided", "cannot be serialised")
+  }
+
   test("results too large for one batch") {
     spark.udf.register("long_text", (n: Long) => n.toString * 5000)
     inOneStage("SELECT k, max(length(long_text(id))), count(*) FROM strided WHERE k <> 1 GROUP BY k")
@@ -96,4 +103,13 @@ class StrideSuite extends SparkSuite {
     spark.udf.register("counted", udf(() => 1).asNondeterministic())
     inOneStage("SELECT sum(c) FROM (SELECT counted() c FROM strided)")
   }
+}
+
+private final case class Rooted(child: Expression, anchor: Object) extends UnaryExpression {
+  override def dataType: DataType = child.dataType
+
+  override protected def doGenCode(context: CodegenContext, code: ExprCode): ExprCode =
+    defineCodeGen(context, code, value => s"$value + 1")
+
+  override protected def withNewChildInternal(replaced: Expression): Expression = copy(replaced)
 }

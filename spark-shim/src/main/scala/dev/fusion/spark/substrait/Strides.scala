@@ -1,5 +1,9 @@
 package dev.fusion.spark.substrait
 
+import java.io.{ObjectOutputStream, OutputStream}
+
+import scala.util.Try
+
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.execution.{StageParameter, Stride}
 import org.apache.spark.sql.catalyst.expressions._
@@ -45,8 +49,14 @@ private[spark] object Strides {
         case _ => part.mapChildren(replace)
       }
     }
-    Stride(replace(e), arguments.map(_.dataType), reason)
+    val bound = replace(e)
+    Refusal.when(reason.nonEmpty && !travels(bound), s"${e.prettyName} cannot be serialised")
+    Stride(bound, arguments.map(_.dataType), reason)
   }
+
+  /** Spark sends tasks generated code and UDFs, so no other expression has to be serialisable. */
+  private def travels(e: Expression): Boolean = e.exists(_.isInstanceOf[UserDefinedExpression]) ||
+    Try(new ObjectOutputStream(OutputStream.nullOutputStream).writeObject(e)).isSuccess
 
   /** Whether it matters how often `e` is evaluated, and on which values. */
   def hasEffects(e: Expression): Boolean = !e.deterministic || e.exists {

@@ -2,6 +2,7 @@ package dev.fusion.spark.execution
 
 import scala.collection.mutable.ArrayBuffer
 import scala.jdk.CollectionConverters._
+import scala.util.Try
 import scala.util.control.NonFatal
 
 import dev.fusion.api.{BatchWriter, Execution, FusionException, Inputs}
@@ -12,7 +13,7 @@ import dev.fusion.spark.substrait.{DecimalQuirks, NativePlan, Operators}
 import org.apache.spark.sql.{DataFrame, Row}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{Left => _, Right => _, _}
-import org.apache.spark.sql.catalyst.plans.logical.Project
+import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.catalyst.util.{ArrayData, MapData}
 import org.apache.spark.sql.execution.ProjectExec
@@ -75,10 +76,10 @@ abstract class ExpressionChecks extends SparkSuite {
     private def differences(ansi: Boolean, expressions: Seq[String], most: Double): Seq[String] =
       withSettings(Ansi -> ansi) {
         expressions.flatMap { sql =>
-          try difference(sql, most).map(found => s"ansi=$ansi $sql $found")
-          catch {
-            case _: ArithmeticException => None // Spark's optimiser met a constant that fails.
-            case NonFatal(failure) => Some(s"ansi=$ansi $sql: $failure")
+          val query = table.selectExpr(sql).queryExecution
+          // Spark's optimiser may meet a constant that fails.
+          Try(query.optimizedPlan).toOption.flatMap { plan =>
+            Try(difference(plan, most)).fold(e => Some(e.toString), identity).map(s"ansi=$ansi $sql " + _)
           }
         }
       }
@@ -120,8 +121,8 @@ abstract class ExpressionChecks extends SparkSuite {
     }
 
     /** Describes the first row on which the engine and Spark differ. */
-    private def difference(sql: String, mostDeclined: Double): Option[String] = {
-      val e = table.selectExpr(sql).queryExecution.optimizedPlan match {
+    private def difference(query: LogicalPlan, mostDeclined: Double): Option[String] = {
+      val e = query match {
         case Project(list, _) => list.head
         case other => other.output.head
       }
