@@ -3,6 +3,8 @@
 //! The engine calls the JVM only for strides. A source that the JVM feeds ends the step when it runs
 //! dry, and Java pushes the next batch in. The JVM's exceptions never pass through native frames.
 
+mod arrow_input;
+mod arrow_output;
 mod calendar;
 mod checksums;
 mod errors;
@@ -18,7 +20,7 @@ mod strides;
 mod wire;
 
 use errors::entry;
-use handles::{POOLS, RUNS};
+use handles::{OUTPUTS, POOLS, RUNS};
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JLongArray, JObject};
 use jni::sys::{jint, jlong};
@@ -127,7 +129,7 @@ extern "system" fn Java_dev_fusion_api_Native_close(mut env: EnvUnowned, _: JCla
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_dev_fusion_api_Native_openHandles(mut env: EnvUnowned, _: JClass) -> jint {
-    entry(&mut env, |_| Ok((RUNS.count() + POOLS.count()) as jint))
+    entry(&mut env, |_| Ok((RUNS.count() + POOLS.count() + OUTPUTS.count()) as jint))
 }
 
 /// A panic poisons a lock, and has already become an exception for whoever held it.

@@ -1,7 +1,7 @@
 //! Batches that the JVM pushes in, as `dev.fusion.api.BatchWriter` lays them out.
 
-use crate::lock;
 use crate::wire::{Reader, malformed};
+use crate::{arrow_input, lock};
 use fusion::runtime::shuffle::BlockReader;
 use fusion::runtime::{BATCH_ROWS, Batch, Column, Position, Selection, Source};
 use fusion::{DataType, Error, Field, Result, Scalar, core::View};
@@ -9,13 +9,16 @@ use std::sync::{Arc, Mutex};
 
 /// Stands in place of a batch's rows when shuffle blocks follow.
 const BLOCKS: [u8; 4] = [0xff; 4];
+/// Stands before them when the columns are Arrow arrays.
+const ARROW: [u8; 4] = (-2i32).to_le_bytes();
 
 #[derive(Default)]
 enum Mailbox {
     #[default]
     Idle,
     Waiting,
-    Full(Vec<u8>),
+    /// The first columns, if they are native already, and the bytes of the others.
+    Full(Vec<Column>, Vec<u8>),
     Forwarded(Batch),
     Ended,
 }
@@ -38,7 +41,15 @@ impl Stream {
 
     /// No bytes end the stream.
     pub fn push(&self, batch: Vec<u8>) {
-        *lock(&self.mailbox) = if batch.is_empty() { Mailbox::Ended } else { Mailbox::Full(batch) };
+        *lock(&self.mailbox) =
+            if batch.is_empty() { Mailbox::Ended } else { Mailbox::Full(Vec::new(), batch) };
+    }
+
+    /// Puts columns before those that were just pushed.
+    pub fn prepend(&self, columns: Vec<Column>) -> Result<()> {
+        let Mailbox::Full(first, _) = &mut *lock(&self.mailbox) else { return Err(malformed()) };
+        *first = columns;
+        Ok(())
     }
 
     pub fn forward(&self, batch: Batch) -> Result<()> {
@@ -79,18 +90,25 @@ pub struct StreamSource {
 }
 
 impl StreamSource {
-    fn load(&mut self, batch: Vec<u8>) -> Result<()> {
+    fn load(&mut self, first: &[Column], batch: Vec<u8>) -> Result<()> {
         if batch.starts_with(&BLOCKS) {
             self.blocks = Some(BlockReader::new(batch, BLOCKS.len(), self.stream.names.len()));
             return Ok(());
         }
         let batch = Arc::new(batch);
-        let mut reader = Reader(&batch);
+        let arrow = batch.strip_prefix(&ARROW);
+        let mut reader = Reader(arrow.unwrap_or(&batch));
         let rows = reader.count()?;
-        let sections =
-            self.stream.names.iter().map(|_| reader.bytes()).collect::<Result<Vec<_>>>()?;
-        let columns =
-            self.wanted.iter().map(|&(i, of)| decode(&batch, Reader(sections[i]), rows, of));
+        let sections = (first.len()..self.stream.names.len()).map(|_| reader.bytes());
+        let sections = sections.collect::<Result<Vec<_>>>()?;
+        let columns = self.wanted.iter().map(|&(i, of)| match i.checked_sub(first.len()) {
+            None if first[i].data_type() == of && first[i].len() == rows => Ok(first[i].clone()),
+            None => Err(malformed()),
+            Some(i) if arrow.is_some() => {
+                arrow_input::read(&batch, &mut Reader(sections[i]), rows, of)
+            }
+            Some(i) => decode(&batch, Reader(sections[i]), rows, of),
+        });
         (self.columns, self.rows, self.window) = (columns.collect::<Result<_>>()?, rows, 0..0);
         Ok(())
     }
@@ -107,9 +125,9 @@ impl Source for StreamSource {
         if self.window.end == self.rows {
             let mut mailbox = lock(&self.stream.mailbox);
             match std::mem::take(&mut *mailbox) {
-                Mailbox::Full(batch) => {
+                Mailbox::Full(first, batch) => {
                     drop(mailbox);
-                    self.load(batch)?;
+                    self.load(&first, batch)?;
                 }
                 Mailbox::Forwarded(Batch { rows, columns }) => {
                     self.columns = self.wanted.iter().map(|&(i, _)| columns[i].clone()).collect();

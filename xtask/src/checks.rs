@@ -22,7 +22,11 @@ pub fn long(project: &Project) -> Result<()> {
     }
     let library = release::library(project)?;
     announce("JVM tests, with the long ones");
-    project.package_plugin(&library).arg("-Dfusion.test.long=true").run()
+    project.package_plugin(&library).arg("-Dfusion.test.long=true").run()?;
+    let (python, jar) = (install::pyspark(project)?, release::jar(project)?);
+    announce("PySpark tests");
+    let mut tests = project.command(python, "spark-shim/src/test/python/test_python.py");
+    tests.env("FUSION_JAR", jar).env_remove("SPARK_HOME").run()
 }
 
 /// Spark's own SQL test scripts, and 50,000 random queries, with and without Fusion.

@@ -9,17 +9,25 @@ use crate::project::{Project, Run, announce};
 
 const SPARK: &str = "4.1.4";
 const COMET: &str = "1.2.0";
-const REQUIREMENTS: &str = "benches/peers/requirements.txt";
 
-/// A Python interpreter that has the required packages.
+/// A Python interpreter that has the peers and the linters.
 pub fn python(project: &Project) -> Result<PathBuf> {
-    let folder = project.cache.join("venv");
+    environment(project, "venv", "benches/peers/requirements.txt")
+}
+
+/// A Python interpreter that has PySpark, pandas and PyArrow.
+pub fn pyspark(project: &Project) -> Result<PathBuf> {
+    environment(project, "pyspark", "spark-shim/src/test/python/requirements.txt")
+}
+
+fn environment(project: &Project, name: &str, requirements: &str) -> Result<PathBuf> {
+    let folder = project.cache.join(name);
     let (python, installed) = (folder.join("bin/python"), folder.join("requirements.txt"));
-    let required = fs::read(project.root.join(REQUIREMENTS))?;
+    let required = fs::read(project.root.join(requirements))?;
     if !python.exists() || fs::read(&installed).ok().as_ref() != Some(&required) {
         announce(&format!("Installing Python packages in {}", folder.display()));
         project.command("python3", "-m venv").arg(&folder).run()?;
-        project.command(&python, "-m pip install --quiet -r").arg(REQUIREMENTS).run()?;
+        project.command(&python, "-m pip install --quiet -r").arg(requirements).run()?;
         fs::write(installed, required)?;
     }
     Ok(python)

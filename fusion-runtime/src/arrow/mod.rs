@@ -1,7 +1,11 @@
 //! Arrow at the runtime's edges, with no copy where the layouts agree.
 
+mod buffers;
+mod cutter;
 mod nested;
 
+pub use buffers::Body;
+pub use cutter::{Cut, Cutter};
 pub use nested::inner_names;
 
 use crate::kernels;

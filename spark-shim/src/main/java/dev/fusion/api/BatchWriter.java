@@ -2,6 +2,7 @@ package dev.fusion.api;
 
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
+import java.util.List;
 
 /**
  * Collects a batch for the engine, one column after another. For each column call {@link
@@ -9,7 +10,7 @@ import java.nio.ByteBuffer;
  */
 public final class BatchWriter {
   private final Wire wire = new Wire();
-  private int rows;
+  int rows;
   /** Where the current column's length stands, or -1. */
   private int column;
   /** Where the next row's validity byte stands. */
@@ -17,6 +18,9 @@ public final class BatchWriter {
 
   /** The execution whose batch stands in for the bytes, if any. */
   Execution forwarded;
+
+  /** What holds the batch's first columns, if anything. */
+  ArrowOutput holder;
 
   BatchWriter() {}
 
@@ -31,6 +35,45 @@ public final class BatchWriter {
   /** Starts a batch that is made of blocks from {@link Execution#shuffle}, not of columns. */
   public void beginBlocks() {
     beginBatch(-1);
+  }
+
+  /**
+   * Starts a batch of Arrow arrays. For each column call {@link #beginArrowColumn}, and then {@link
+   * #putArrowArray} for its array and those within it, depth first.
+   */
+  public void beginArrow(int rows) {
+    beginBatch(-2);
+    this.rows = rows;
+    wire.putInt(rows);
+  }
+
+  public void beginArrowColumn() {
+    endColumn();
+    column = wire.room(4).position();
+    wire.putInt(0);
+  }
+
+  /**
+   * Copies one array, without its children.
+   *
+   * @param offsetBytes the width of an offset, or 0 for a type that has none
+   * @param buffers in Arrow's order. The validity may be empty if there is no NULL.
+   */
+  public void putArrowArray(int length, int offsetBytes, List<ByteBuffer> buffers) {
+    wire.putInt(length);
+    for (int i = 0; i < buffers.size(); i++) {
+      if (i == 1 && offsetBytes > 0) {
+        wire.putInt(offsetBytes);
+      }
+      ByteBuffer buffer = buffers.get(i);
+      wire.putInt(buffer.remaining());
+      wire.room(buffer.remaining()).put(buffer);
+    }
+  }
+
+  /** Takes the batch's first columns from the oldest rows that {@code from} holds. */
+  public void prependHeld(ArrowOutput from) {
+    holder = from;
   }
 
   /** Gives the current batch of another execution as the whole batch, without a copy. */

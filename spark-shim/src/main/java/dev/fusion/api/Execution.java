@@ -34,7 +34,7 @@ public final class Execution implements AutoCloseable {
 
   private static final Progress[] PROGRESS = Progress.values();
 
-  private final long handle;
+  final long handle;
   private final Cleaner.Cleanable cleanable;
   private final List<BatchSource> sources;
   private final BatchWriter writer = new BatchWriter();
@@ -60,7 +60,7 @@ public final class Execution implements AutoCloseable {
     Native.check(plan);
   }
 
-  /** The runs and pools in this process that hold native memory. */
+  /** The runs, pools and Arrow outputs in this process that hold native memory. */
   public static int openCount() {
     Native.load();
     return Native.openHandles();
@@ -127,6 +127,7 @@ public final class Execution implements AutoCloseable {
 
   private void feed(int input) {
     writer.forwarded = null;
+    writer.holder = null;
     if (!sources.get(input).next(writer)) {
       Native.push(handle, input, new byte[0], 0);
     } else if (writer.forwarded != null) {
@@ -134,6 +135,9 @@ public final class Execution implements AutoCloseable {
     } else {
       ByteBuffer written = writer.finish();
       Native.push(handle, input, written.array(), written.position());
+      if (writer.holder != null) {
+        Native.prependHeld(writer.holder.handle, writer.rows, handle, input);
+      }
     }
   }
 

@@ -67,6 +67,20 @@ final class Native {
 
   static native void appendBlocks(long handle, byte[] path);
 
+  /** Starts an {@link ArrowOutput}, and gives a handle. */
+  static native long openArrow(byte[] options);
+
+  /** Adds the current batch of a run. */
+  static native void addArrow(long output, long from);
+
+  /** Gives the layout of the next Arrow batch, or nothing. */
+  static native long[] nextArrow(long output, boolean isLast);
+
+  /** Puts held rows before the columns that were just pushed to an input of a run. */
+  static native void prependHeld(long output, int rows, long to, int input);
+
+  static native void closeArrow(long output);
+
   static native void close(long handle);
 
   static native int openHandles();

@@ -164,18 +164,16 @@ class BlockSerializer extends Serializer with Serializable {
 }
 
 /**
- * One task's share of an input that arrives as blocks. A stage takes them as they are. Only if a
- * Spark operator asks for batches does `decoding`, a stage with no operators, run.
+ * One task's share of an input that arrives as blocks or Arrow. A stage takes that as it is. Only if
+ * a Spark operator asks for batches does `decoding`, a stage with no operators, run.
  */
 private[execution] final class EncodedBatches(
-    blocks: Iterator[Block],
+    source: BatchSource,
     decoding: StageTask,
     partition: Partition,
     context: TaskContext)
     extends Iterator[ColumnarBatch]
     with BatchSource {
-
-  private val source = new BlockSource(blocks)
 
   private lazy val decoded = {
     val reader = new InputReader(decoding.feeds.head, partition, () => this)

@@ -93,7 +93,9 @@ final case class FusionExchangeExec(
   override def getShuffleRDD(specs: Array[ShufflePartitionSpec]): RDD[ColumnarBatch] = {
     val columns = StageInput(0, output, PlanWriter.positionalNames(width))
     val decoding = FusionStageExec(columns, Nil, Seq(this)).task
-    shuffle.read(specs)(new EncodedBatches(_, decoding, _, _))
+    shuffle.read(specs) { (blocks, partition, context) =>
+      new EncodedBatches(new BlockSource(blocks), decoding, partition, context)
+    }
   }
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] =

@@ -19,9 +19,10 @@ object Exchanges {
   /** Makes a native stage that ends in an operator, or throws a [[Refusal]]. */
   type MakeStage = SparkPlan => SparkPlan
 
-  /** Whether `plan` gives the engine's own blocks or batches, from other tasks. */
+  /** Whether `plan` gives the engine's own blocks or batches, from other tasks or Python. */
   def givesBlocks(plan: SparkPlan): Boolean = plan match {
     case _: FusionExchangeExec | _: FusionCoalesceExec | _: FusionUnionExec => true
+    case _: FusionPythonExec => true
     case read: AQEShuffleReadExec => givesBlocks(read.child)
     case stage: ShuffleQueryStageExec => givesBlocks(stage.plan)
     case reused: ReusedExchangeExec => givesBlocks(reused.child)

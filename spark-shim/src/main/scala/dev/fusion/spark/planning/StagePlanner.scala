@@ -10,6 +10,7 @@ import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.joins.BaseJoinExec
+import org.apache.spark.sql.execution.python.fusion.PythonCall
 
 /**
  * Replaces each tree of supported operators by one [[FusionStageExec]], and notes on every other
@@ -56,6 +57,8 @@ object StagePlanner extends Rule[SparkPlan] {
     case op: CoalesceExec =>
       attempt(op)(FusionCoalesceExec(op.numPartitions, withInputs(op.child, AllInOrder)))
         .getOrElse(op)
+    case op if PythonCall.covers(op) =>
+      attempt(op)(PythonCalls.plan(op, ownStage(_, AllInOrder))).getOrElse(op)
     case op: TakeOrderedAndProjectExec =>
       attempt(op) {
         // It stays a tree of operators for now, so that those above can join its stage.
@@ -68,6 +71,7 @@ object StagePlanner extends Rule[SparkPlan] {
   private def convert(plan: SparkPlan, reader: Reader): SparkPlan = plan match {
     case _: FusionStageExec | _: NativeLeaf | _: RangeExec | _: ShuffleExchangeLike => plan
     case _ if Exchanges.givesBlocks(plan) || FusionBroadcastExec.behind(plan).nonEmpty => plan
+    case _ if PythonCall.covers(plan) => plan.mapChildren(convert(_, AllInOrder))
     case _: CoalesceExec | _: TakeOrderedAndProjectExec => plan.mapChildren(convert(_, AllInOrder))
     // The driver's part remains: it runs only as many tasks as it needs.
     case op: CollectLimitExec =>
