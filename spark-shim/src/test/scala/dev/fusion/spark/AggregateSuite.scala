@@ -38,7 +38,9 @@ class AggregateSuite extends SparkSuite {
     def columns = spark.sql(sql).collect().map(_.toSeq.map(Answer.show)).toSeq.transpose
     val unmatched = columns.lazyZip(withoutFusion(columns)).map((a, b) => a.diff(b).zip(b.diff(a)))
     val named = spark.sql(sql).columns.toSeq.zip(unmatched)
-    named.collect { case (name, (own, sparks) +: _) => s"$name is $own, not $sparks" }.mkString("\n")
+    named
+      .collect { case (name, (own, sparks) +: _) => s"$name is $own, not $sparks" }
+      .mkString("\n")
   }
 
   private def byGroupAndNot(measures: Seq[String], from: String, key: String): Unit = {
@@ -68,7 +70,10 @@ class AggregateSuite extends SparkSuite {
   test("bits, booleans, intervals and distinct counts") {
     val bits = for (of <- integers; how <- Seq("and", "or", "xor")) yield s"bit_$how(${of}_a)"
     val tests = Seq("count_if", "bool_and", "bool_or").map(_ + "(i8_a > 0)")
-    byGroupAndNot(bits ++ tests ++ all.map(of => s"approx_count_distinct(${of}_a)"), "edges", "i8_b")
+    byGroupAndNot(
+      bits ++ tests ++ all.map(of => s"approx_count_distinct(${of}_a)"),
+      "edges",
+      "i8_b")
     val spans = Seq("make_dt_interval(i8_a)", "make_ym_interval(0, i16_a)").flatMap { span =>
       Seq(s"median($span)", s"percentile_approx($span, 0.3)", s"approx_count_distinct($span)") :+
         s"collect_set($span)"
@@ -84,7 +89,8 @@ class AggregateSuite extends SparkSuite {
       Seq("skewness(f64_b)", "kurtosis(f32_a)", "stddev(i8_a)", "regr_avgx(i8_a, i16_a)")
     inBothModes("spark.sql.legacy.statisticalAggregate") {
       withSettings(Ansi -> false) {
-        native(s"SELECT id DIV 3 * (id % 2) + id % 2 * id % 5, ${ofEdges.mkString(", ")} FROM edges GROUP BY 1")
+        native(
+          s"SELECT id DIV 3 * (id % 2) + id % 2 * id % 5, ${ofEdges.mkString(", ")} FROM edges GROUP BY 1")
         native(s"SELECT id, ${ofEdges.mkString(", ")} FROM edges GROUP BY id")
       }
     }
@@ -103,7 +109,8 @@ class AggregateSuite extends SparkSuite {
     val rough = (narrow ++ EdgeValues.times).map(of => s"percentile_approx(${of}_a, 0.6, 7)")
     byGroupAndNot(rough, "edges", "k")
     val large = Seq("median(x)", "percentile(v, 1.0)", "percentile(d, 0)") ++
-      Seq(0.01, 0.5, 0.77).flatMap(p => Seq(s"percentile_approx(x, $p)", s"approx_percentile(v, $p, 90)"))
+      Seq(0.01, 0.5, 0.77).flatMap(p =>
+        Seq(s"percentile_approx(x, $p)", s"approx_percentile(v, $p, 90)"))
     byGroupAndNot(large, "events", "few")
     withSettings("spark.sql.legacy.percentileDiscCalculation" -> true) {
       native("SELECT percentile_disc(0.3) WITHIN GROUP (ORDER BY i32_a) FROM edges GROUP BY k")
@@ -129,8 +136,7 @@ class AggregateSuite extends SparkSuite {
     native(s"SELECT k, count(DISTINCT i32_b), $others FROM edges GROUP BY k")
     val distinct = "sort_array(collect_list(DISTINCT i8_b)), median(DISTINCT i16_b)"
     native(s"SELECT k, $distinct, $others FROM edges GROUP BY ROLLUP (k)")
-    native(
-      """SELECT * FROM (SELECT k, str_a, f64_b, d38_0_b FROM edges)
+    native("""SELECT * FROM (SELECT k, str_a, f64_b, d38_0_b FROM edges)
         |PIVOT (min(f64_b), max(d38_0_b), count(*) FOR str_a IN ('a', NULL, 'é', 'none'))""".stripMargin)
   }
 
@@ -164,7 +170,7 @@ class AggregateSuite extends SparkSuite {
     }
   }
 
-test("order holds after a sort, also under spill") {
+  test("order holds after a sort, also under spill") {
     val some = "events WHERE id % 6007 < 2000"
     val sorted = s"(SELECT * FROM $some DISTRIBUTE BY many SORT BY time DESC)"
     withSettings(Settings.TaskMemory.key -> "100k") {
@@ -175,9 +181,10 @@ test("order holds after a sort, also under spill") {
     }
   }
 
-test("order holds after a sort that a join has made redundant") {
+  test("order holds after a sort that a join has made redundant") {
     created
-    val joined = "SELECT /*+ MERGE(a) */ a.time, a.s, a.few FROM events a JOIN events b ON a.time = b.id"
+    val joined =
+      "SELECT /*+ MERGE(a) */ a.time, a.s, a.few FROM events a JOIN events b ON a.time = b.id"
     agreeNatively(s"SELECT few, first(s), last(time) FROM ($joined SORT BY a.time) GROUP BY few")
   }
 

@@ -24,7 +24,9 @@ class CorpusSuite extends SparkSuite {
   /** Counts the native scans. Only one of nested columns may have used Spark's reader. */
   private def checkedScans(query: DataFrame): Int = nodes(query) {
     case scan: FusionScanExec if scan.metrics("sparkReaderTasks").value > 0 =>
-      assert(scan.output.exists(column => Types.isNested(column.dataType)), "Spark's reader read it")
+      assert(
+        scan.output.exists(column => Types.isNested(column.dataType)),
+        "Spark's reader read it")
       info("Spark's reader reads it")
     case _: FusionScanExec =>
   }.length

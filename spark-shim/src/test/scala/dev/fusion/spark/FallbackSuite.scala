@@ -31,7 +31,9 @@ class FallbackSuite extends SparkSuite {
   }
 
   test("facts about files") {
-    fallsBack("SELECT input_file_name() FROM (SELECT id FROM mixed ORDER BY id LIMIT 3)", "which file")
+    fallsBack(
+      "SELECT input_file_name() FROM (SELECT id FROM mixed ORDER BY id LIMIT 3)",
+      "which file")
   }
 
   test("settings that change how files are read") {

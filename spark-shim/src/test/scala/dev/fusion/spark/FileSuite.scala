@@ -37,7 +37,8 @@ class FileSuite extends SparkSuite {
 
   /** Writes a file as another writer than Spark would, with each row's values in its only column. */
   private def foreign(column: String, values: Seq[Group => Unit]): Path = {
-    val (file, schema) = (folder().resolve("a.parquet"), parseMessageType(s"message m { $column; }"))
+    val (file, schema) =
+      (folder().resolve("a.parquet"), parseMessageType(s"message m { $column; }"))
     Using.resource(ExampleParquetWriter.builder(new LocalOutputFile(file)).withType(schema).build) {
       writer => values.foreach(add => writer.write(new SimpleGroup(schema).tap(add)))
     }
@@ -63,7 +64,8 @@ class FileSuite extends SparkSuite {
 
   test("a file that names no calendar is read as the setting says") {
     val file = foreign("required int32 d (DATE)", Seq(-200000, 5).map(day => _.add(0, day)))
-    val (sql, mode) = (s"SELECT d FROM parquet.`$file`", "spark.sql.parquet.datetimeRebaseModeInRead")
+    val (sql, mode) =
+      (s"SELECT d FROM parquet.`$file`", "spark.sql.parquet.datetimeRebaseModeInRead")
     for (each <- Seq("CORRECTED", "LEGACY")) withSettings(mode -> each)(scansNatively(sql))
     withSettings(mode -> "EXCEPTION")(failsNatively(sql, "READ_ANCIENT_DATETIME"))
   }
@@ -87,13 +89,17 @@ class FileSuite extends SparkSuite {
       scansNatively(s"SELECT _metadata.file_size, $names FROM parquet.`$path`")
       scansNatively(s"SELECT id FROM parquet.`$path` WHERE _metadata.row_index = 4001")
       scansNatively("SELECT input_file_name(), count(*) FROM named GROUP BY 1")
-      scansNatively("SELECT id, input_file_block_start() FROM named WHERE input_file_name() LIKE '%1/%'")
+      scansNatively(
+        "SELECT id, input_file_block_start() FROM named WHERE input_file_name() LIKE '%1/%'")
     }
   }
 
   test("field ids") {
     def withId(name: String, id: Long) =
-      StructField(name, LongType, metadata = new MetadataBuilder().putLong("parquet.field.id", id).build())
+      StructField(
+        name,
+        LongType,
+        metadata = new MetadataBuilder().putLong("parquet.field.id", id).build())
     def read(file: Path, fields: StructField*) =
       spark.read.schema(StructType(fields)).parquet(file.toString).createOrReplaceTempView("ids")
     val values = Seq[Group => Unit](_.append("a", 1L).append("b", 2L).append("c", 3L): Unit)
@@ -125,7 +131,8 @@ class FileSuite extends SparkSuite {
   test("column defaults") {
     spark.sql("CREATE TABLE grown USING parquet AS SELECT 1 a")
     try {
-      spark.sql("ALTER TABLE grown ADD COLUMNS (s STRING DEFAULT 'x', d DECIMAL(20, 2) DEFAULT 1.5)")
+      spark.sql(
+        "ALTER TABLE grown ADD COLUMNS (s STRING DEFAULT 'x', d DECIMAL(20, 2) DEFAULT 1.5)")
       spark.sql("INSERT INTO grown VALUES (2, NULL, 7)")
       scansNatively("SELECT * FROM grown")
       scansNatively("SELECT a FROM grown WHERE s = 'x'")
@@ -140,8 +147,9 @@ class FileSuite extends SparkSuite {
     val list = values.zipWithIndex.map { case (value, i) => s"$value c$i" }
     val types = numbers ++ others ++ Seq("INTERVAL MONTH", "INTERVAL SECOND")
     val pairs = for (i <- values.indices; to <- types) yield s"c$i $to"
-    val widenings = Seq("c0 INT", "c1 LONG", "c1 DOUBLE", "c1 DECIMAL(12, 2)", "c2 DECIMAL(25, 3)") ++
-      Seq("c3 DOUBLE", "c5 DECIMAL(12, 2)", "c6 DECIMAL(25, 3)", "c8 TIMESTAMP_NTZ")
+    val widenings =
+      Seq("c0 INT", "c1 LONG", "c1 DOUBLE", "c1 DECIMAL(12, 2)", "c2 DECIMAL(25, 3)") ++
+        Seq("c3 DOUBLE", "c5 DECIMAL(12, 2)", "c6 DECIMAL(25, 3)", "c8 TIMESTAMP_NTZ")
     val sample = new Random(RandomSql.seed).shuffle(pairs).take(6 * RandomSql.rounds)
     val path = table("typed", list.mkString("SELECT ", ", ", " FROM range(0, 99, 1, 1)"))
     for (column <- widenings ++ sample :+ "c1 INTERVAL SECOND") withClue(column) {

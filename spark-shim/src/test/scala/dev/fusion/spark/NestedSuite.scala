@@ -4,7 +4,8 @@ import dev.fusion.spark.execution.{ExpressionChecks, FusionScanExec}
 
 /** Structs, arrays and maps: in functions, through every operator, and from files. */
 class NestedSuite extends ExpressionChecks {
-  private def sometimes(value: String, every: Int) = s"IF(xxhash64(id, i) % $every = 0, NULL, $value)"
+  private def sometimes(value: String, every: Int) =
+    s"IF(xxhash64(id, i) % $every = 0, NULL, $value)"
 
   private def list(element: String, most: Int) =
     s"IF(id % 11 = $most, NULL, transform(slice(sequence(1, $most), 1, int(id * 13 % ${most + 1})), i -> $element))"
@@ -44,13 +45,39 @@ class NestedSuite extends ExpressionChecks {
 
   test("reading and making arrays") {
     sample.checkBothModes(forEach(arrays, "?[k]", "element_at(?, k)", "size(?)", "slice(?, k, 2)"))
-    sample.check(forEach(arrays, "try_element_at(?, -1)", "get(?, 1)", "array(?, NULL)", "reverse(?)",
-      "concat(?, ?)", "array_min(?)", "array_max(?)", "sort_array(?)", "sort_array(?, false)",
-      "array_sort(?)", "array_contains(?, get(?, 1))", "array_position(?, get(?, 2))",
-      "array_remove(?, get(?, 0))", "array_repeat(?, k)", "arrays_zip(?, texts)", "array_compact(?)",
-      "array_append(?, get(?, 0))", "array_prepend(?, get(?, 1))", "array_size(?)"))
-    sample.check(Seq("flatten(lists)", "array_join(texts, ', ')", "array_join(texts, '', one.t)",
-      "sequence(k, 4)", "sequence(id, 130, k)", "array_contains(ints, 0)", "array(k, 1, NULL)"))
+    sample.check(
+      forEach(
+        arrays,
+        "try_element_at(?, -1)",
+        "get(?, 1)",
+        "array(?, NULL)",
+        "reverse(?)",
+        "concat(?, ?)",
+        "array_min(?)",
+        "array_max(?)",
+        "sort_array(?)",
+        "sort_array(?, false)",
+        "array_sort(?)",
+        "array_contains(?, get(?, 1))",
+        "array_position(?, get(?, 2))",
+        "array_remove(?, get(?, 0))",
+        "array_repeat(?, k)",
+        "arrays_zip(?, texts)",
+        "array_compact(?)",
+        "array_append(?, get(?, 0))",
+        "array_prepend(?, get(?, 1))",
+        "array_size(?)"
+      ))
+    sample.check(
+      Seq(
+        "flatten(lists)",
+        "array_join(texts, ', ')",
+        "array_join(texts, '', one.t)",
+        "sequence(k, 4)",
+        "sequence(id, 130, k)",
+        "array_contains(ints, 0)",
+        "array(k, 1, NULL)"
+      ))
   }
 
   test("arrays as sets") {
@@ -62,32 +89,77 @@ class NestedSuite extends ExpressionChecks {
   }
 
   test("structs and maps") {
-    sample.checkBothModes(Seq("one.n", "one.t", "one.w", "one.b", "one.y", "records.w", "deep.inner.d",
-      "struct(one, k, named)", "named['k2']", "numbered[id]", "element_at(named, 'k1').t", "size(named)",
-      "map_keys(named)", "map_values(numbered)", "map_entries(named)", "map_contains_key(numbered, 1)",
-      "map(k, texts, 2, NULL)", "map_concat(numbered, IF(k > 2, numbered, map(9L, array(1))))", "map_from_arrays(texts, texts)",
-      "cast(ints AS ARRAY<BIGINT>)", "cast(lists AS ARRAY<ARRAY<TINYINT>>)",
-      "cast(one AS STRUCT<a: DOUBLE, b: STRING, c: DECIMAL(38, 1), d: INT, e: INT>)",
-      "coalesce(named, map('x', named_struct('n', 1, 't', 'a constant of some length', 'w', 1BD, 'b', true, 'y', 1Y)))",
-      "IF(k > 0, ints, array())", "IF(k > 0, numbered, map())"), mostDeclined = 0.5)
+    sample.checkBothModes(
+      Seq(
+        "one.n",
+        "one.t",
+        "one.w",
+        "one.b",
+        "one.y",
+        "records.w",
+        "deep.inner.d",
+        "struct(one, k, named)",
+        "named['k2']",
+        "numbered[id]",
+        "element_at(named, 'k1').t",
+        "size(named)",
+        "map_keys(named)",
+        "map_values(numbered)",
+        "map_entries(named)",
+        "map_contains_key(numbered, 1)",
+        "map(k, texts, 2, NULL)",
+        "map_concat(numbered, IF(k > 2, numbered, map(9L, array(1))))",
+        "map_from_arrays(texts, texts)",
+        "cast(ints AS ARRAY<BIGINT>)",
+        "cast(lists AS ARRAY<ARRAY<TINYINT>>)",
+        "cast(one AS STRUCT<a: DOUBLE, b: STRING, c: DECIMAL(38, 1), d: INT, e: INT>)",
+        "coalesce(named, map('x', named_struct('n', 1, 't', 'a constant of some length', 'w', 1BD, 'b', true, 'y', 1Y)))",
+        "IF(k > 0, ints, array())",
+        "IF(k > 0, numbered, map())"
+      ),
+      mostDeclined = 0.5
+    )
   }
 
   test("comparisons and hashes") {
-    sample.check(forEach(arrays, "? < reverse(?)", "? = reverse(?)", "? <=> slice(?, 1, 2)", "least(?, reverse(?))"))
+    sample.check(
+      forEach(
+        arrays,
+        "? < reverse(?)",
+        "? = reverse(?)",
+        "? <=> slice(?, 1, 2)",
+        "least(?, reverse(?))"))
     sample.check(forEach(arrays :+ "one" :+ "deep", "xxhash64(?)", "? IS NULL"))
     sample.check(Seq("one >= get(records, 0)", "ints IN (array(1), array(0), array(1, 2))"))
   }
 
   test("lambdas") {
-    sample.checkBothModes(Seq("transform(many, x -> x * k)", "transform(ints, (x, i) -> 12 DIV (x + i))",
-      "IF(k > 0, transform(ints, x -> 6 % k), NULL)", "filter(records, r -> r.n > k)", "filter(many, (x, i) -> i < x)",
-      "exists(ints, x -> x > k)", "forall(ints, x -> x > k)", "zip_with(ints, texts, (a, b) -> struct(b, a))",
-      "transform(lists, l -> transform(l, x -> x + size(l) + k))", "transform(texts, x -> 1)",
-      "transform_values(named, (key, v) -> concat(key, v.t))", "transform_keys(numbered, (key, v) -> key + k)",
-      "map_filter(named, (key, v) -> v.b)"))
-    sample.checkBothModes(Seq("exists(ints, x -> 3 DIV x > 0)", "aggregate(ints, k, (s, x) -> s + x)",
-      "array_sort(ints, (a, b) -> nvl(b - a, 0))", "transform(texts, x -> sentences(x))",
-      "aggregate(lists, 0, (s, l) -> s + size(filter(l, x -> x > k)))"), mostDeclined = 1)
+    sample.checkBothModes(
+      Seq(
+        "transform(many, x -> x * k)",
+        "transform(ints, (x, i) -> 12 DIV (x + i))",
+        "IF(k > 0, transform(ints, x -> 6 % k), NULL)",
+        "filter(records, r -> r.n > k)",
+        "filter(many, (x, i) -> i < x)",
+        "exists(ints, x -> x > k)",
+        "forall(ints, x -> x > k)",
+        "zip_with(ints, texts, (a, b) -> struct(b, a))",
+        "transform(lists, l -> transform(l, x -> x + size(l) + k))",
+        "transform(texts, x -> 1)",
+        "transform_values(named, (key, v) -> concat(key, v.t))",
+        "transform_keys(numbered, (key, v) -> key + k)",
+        "map_filter(named, (key, v) -> v.b)"
+      ))
+    sample.checkBothModes(
+      Seq(
+        "exists(ints, x -> 3 DIV x > 0)",
+        "aggregate(ints, k, (s, x) -> s + x)",
+        "array_sort(ints, (a, b) -> nvl(b - a, 0))",
+        "transform(texts, x -> sentences(x))",
+        "aggregate(lists, 0, (s, l) -> s + size(filter(l, x -> x > k)))"
+      ),
+      mostDeclined = 1
+    )
   }
 
   test("nested columns pass through every operator") {
@@ -95,14 +167,17 @@ class NestedSuite extends ExpressionChecks {
     allNative("SELECT one.t, records.n, named FROM nests WHERE id % 1000 < 3 AND deep.small > 1")
     allNative("SELECT /*+ REPARTITION(3, reals, one) */ * FROM nests")
     allNative("SELECT one, ints, count(*) FROM nests GROUP BY one, ints")
-    allNative("SELECT a.named, b.records FROM nests a LEFT JOIN nests b ON a.lists = b.lists AND a.one.n = 1 AND b.id < 9")
+    allNative(
+      "SELECT a.named, b.records FROM nests a LEFT JOIN nests b ON a.lists = b.lists AND a.one.n = 1 AND b.id < 9")
     allNative("SELECT id, named FROM nests ORDER BY reals DESC, records, texts, id LIMIT 700")
-    allNative("SELECT id, lag(named) OVER w, rank() OVER (ORDER BY k, ints) FROM nests WINDOW w AS (PARTITION BY texts ORDER BY id)")
+    allNative(
+      "SELECT id, lag(named) OVER w, rank() OVER (ORDER BY k, ints) FROM nests WINDOW w AS (PARTITION BY texts ORDER BY id)")
     allNative("SELECT id FROM nests WHERE ints = (SELECT ints FROM nests WHERE id = 3)")
     withSettings(Settings.TaskMemory.key -> "200k", "spark.sql.autoBroadcastJoinThreshold" -> -1) {
       allNative("SELECT a.many, b.named FROM nests a JOIN nests b ON a.deep = b.deep")
     }
-    agree("SELECT spark_partition_id(), id FROM (SELECT /*+ REPARTITION(5, reals, one, lists) */ * FROM nests)")
+    agree(
+      "SELECT spark_partition_id(), id FROM (SELECT /*+ REPARTITION(5, reals, one, lists) */ * FROM nests)")
     agree("SELECT min(ints), max(one), count(DISTINCT reals) FROM nests")
     withSettings(Settings.ConvertAlways.key -> true) {
       agreeNatively("SELECT * FROM (SELECT * FROM nests LIMIT 9999) WHERE size(ints) > k", "Filter")
@@ -110,12 +185,23 @@ class NestedSuite extends ExpressionChecks {
   }
 
   test("the explode family") {
-    for (generator <- Seq("explode(many)", "posexplode_outer(texts)", "explode_outer(named)", "posexplode(numbered)",
-        "inline(records)", "inline_outer(records)", "stack(2, k, texts, 5)"))
+    for (generator <- Seq(
+        "explode(many)",
+        "posexplode_outer(texts)",
+        "explode_outer(named)",
+        "posexplode(numbered)",
+        "inline(records)",
+        "inline_outer(records)",
+        "stack(2, k, texts, 5)"
+      ))
       allNative(s"SELECT id, $generator FROM nests WHERE id % 3 > 0")
-    allNative("SELECT k, sum(x) FROM nests LATERAL VIEW explode(lists) AS l LATERAL VIEW explode(l) AS x WHERE x > 2 GROUP BY k")
-    table("huge", "SELECT id, transform(sequence(1, 1000000), x -> nullif(x % 9, id)) a FROM range(0, 3, 1, 1)")
-    allNative("SELECT id, count(x), sum(x * p) FROM huge LATERAL VIEW posexplode(a) AS p, x GROUP BY id")
+    allNative(
+      "SELECT k, sum(x) FROM nests LATERAL VIEW explode(lists) AS l LATERAL VIEW explode(l) AS x WHERE x > 2 GROUP BY k")
+    table(
+      "huge",
+      "SELECT id, transform(sequence(1, 1000000), x -> nullif(x % 9, id)) a FROM range(0, 3, 1, 1)")
+    allNative(
+      "SELECT id, count(x), sum(x * p) FROM huge LATERAL VIEW posexplode(a) AS p, x GROUP BY id")
   }
 
   test("files in the old layouts, with small pages, and with other fields") {
@@ -128,7 +214,10 @@ class NestedSuite extends ExpressionChecks {
       allNative("SELECT * FROM written WHERE id % 300 > 250")
     }
     val path = table("evolved", rows(50))
-    for (schema <- Seq("ONE STRUCT<gone: ARRAY<STRUCT<x: INT>>, T: STRING, n: BIGINT>, lost MAP<INT, INT>", "one STRUCT<gone: INT>", "ints STRUCT<x: INT>")) {
+    for (schema <- Seq(
+        "ONE STRUCT<gone: ARRAY<STRUCT<x: INT>>, T: STRING, n: BIGINT>, lost MAP<INT, INT>",
+        "one STRUCT<gone: INT>",
+        "ints STRUCT<x: INT>")) {
       spark.read.schema(schema).parquet(path.toString).createOrReplaceTempView("evolved")
       agreeNatively("SELECT * FROM evolved")
     }

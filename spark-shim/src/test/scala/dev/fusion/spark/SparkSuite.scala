@@ -125,7 +125,10 @@ object SparkSuite {
     .config("spark.plugins", classOf[FusionPlugin].getName)
     .config("spark.driver.host", "127.0.0.1")
     .config("spark.ui.enabled", "false")
-    .config("spark.sql.artifact.isolation.enabled", "false") // New sessions then share generated code.
+    .config(
+      "spark.sql.artifact.isolation.enabled",
+      "false"
+    ) // New sessions then share generated code.
     .config("spark.sql.broadcastTimeout", "60")
     .config("spark.sql.shuffle.partitions", "2")
     .config("spark.sql.session.timeZone", "UTC")
@@ -151,7 +154,8 @@ object Answer {
     case bytes: Array[Byte] => bytes.mkString("[", ",", "]")
     case row: Row => row.toSeq.map(show).mkString("{", ",", "}")
     case items: collection.Seq[_] => items.map(show).mkString("[", ",", "]")
-    case map: collection.Map[_, _] => show(map.toSeq.map { case (k, v) => Row(k, v) }.map(show).sorted)
+    case map: collection.Map[_, _] =>
+      show(map.toSeq.map { case (k, v) => Row(k, v) }.map(show).sorted)
     case _ => String.valueOf(value)
   }
 }

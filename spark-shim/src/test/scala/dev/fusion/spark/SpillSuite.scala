@@ -44,14 +44,18 @@ class SpillSuite extends SparkSuite {
 
   test("a sort spills when another consumer of its task needs the memory") {
     val rows = 1500000L
-    val squeezed = spark.range(0, rows, 1, 1).mapPartitions { ids =>
-      ids.map { id =>
-        if (id == rows - 1) require(TestShim.freedByAskingForAllMemory() > rows * 4)
-        rows - id
-      }
-    }(Encoders.scalaLong)
+    val squeezed = spark
+      .range(0, rows, 1, 1)
+      .mapPartitions { ids =>
+        ids.map { id =>
+          if (id == rows - 1) require(TestShim.freedByAskingForAllMemory() > rows * 4)
+          rows - id
+        }
+      }(Encoders.scalaLong)
     withSettings(Settings.ConvertAlways.key -> true) {
-      val sorted = squeezed.sortWithinPartitions("value").selectExpr("value", "row_number() OVER (ORDER BY value) n")
+      val sorted = squeezed
+        .sortWithinPartitions("value")
+        .selectExpr("value", "row_number() OVER (ORDER BY value) n")
       val query = sorted.where("value <> n").selectExpr("count(*)")
       assert(query.collect().head.getLong(0) == 0)
       assert(stages(query).exists(_.summary.contains("Sort")), explain(query))

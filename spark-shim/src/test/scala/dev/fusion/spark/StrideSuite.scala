@@ -28,11 +28,18 @@ class StrideSuite extends SparkSuite {
   test("Scala and Java UDFs, with closures, between a filter and an aggregate") {
     val offset = 17
     spark.udf.register("shifted", (n: Long) => n + offset)
-    spark.udf.register("tagged", ((s, n) => if (n == null) null else s + n): UDF2[String, java.lang.Long, String], StringType)
+    spark.udf.register(
+      "tagged",
+      ((s, n) => if (n == null) null else s + n): UDF2[String, java.lang.Long, String],
+      StringType)
     spark.udf.register("doubled", (d: java.math.BigDecimal) => d.add(d))
-    spark.udf.register("reversed", (bytes: Array[Byte], keep: Boolean) => Option.when(keep)(bytes.reverse))
-    inOneStage("SELECT k, sum(shifted(k * 2)), max(tagged(s, k)) FROM strided WHERE id > 9 GROUP BY k")
-    inOneStage("SELECT doubled(narrow), reversed(binary(s), f > 9) FROM strided WHERE shifted(k) > 19")
+    spark.udf.register(
+      "reversed",
+      (bytes: Array[Byte], keep: Boolean) => Option.when(keep)(bytes.reverse))
+    inOneStage(
+      "SELECT k, sum(shifted(k * 2)), max(tagged(s, k)) FROM strided WHERE id > 9 GROUP BY k")
+    inOneStage(
+      "SELECT doubled(narrow), reversed(binary(s), f > 9) FROM strided WHERE shifted(k) > 19")
     agreeNatively("SELECT doubled(wide) FROM strided", "Project")
   }
 
@@ -52,9 +59,13 @@ class StrideSuite extends SparkSuite {
   }
 
   test("an exception arrives as in Spark, and only from a row that Spark evaluates") {
-    spark.udf.register("picky", (n: Long) => if (n == 4500) throw new java.io.IOException("no") else n)
+    spark.udf.register(
+      "picky",
+      (n: Long) => if (n == 4500) throw new java.io.IOException("no") else n)
     failsNatively("SELECT sum(picky(id)) FROM strided", "FAILED_EXECUTE_UDF")
-    failsNatively("SELECT raise_error(s) IS NULL FROM strided WHERE id = 9", "USER_RAISED_EXCEPTION")
+    failsNatively(
+      "SELECT raise_error(s) IS NULL FROM strided WHERE id = 9",
+      "USER_RAISED_EXCEPTION")
     inOneStage("SELECT IF(id = 4500, 0, picky(id)) FROM strided")
     agreeNatively("SELECT picky(id) FROM range(0, 9000, 1, 1) LIMIT 4400", "Project")
   }
@@ -66,25 +77,33 @@ class StrideSuite extends SparkSuite {
   }
 
   test("an expression that cannot be serialised stays with Spark's generated code") {
-    spark.sessionState.functionRegistry.createOrReplaceTempFunction("rooted", a => Rooted(a.head, new Object), "scala_udf")
+    spark.sessionState.functionRegistry.createOrReplaceTempFunction(
+      "rooted",
+      a => Rooted(a.head, new Object),
+      "scala_udf")
     fallsBack("SELECT rooted(id) FROM strided", "cannot be serialised")
   }
 
   test("results too large for one batch") {
     spark.udf.register("long_text", (n: Long) => n.toString * 5000)
-    inOneStage("SELECT k, max(length(long_text(id))), count(*) FROM strided WHERE k <> 1 GROUP BY k")
+    inOneStage(
+      "SELECT k, max(length(long_text(id))), count(*) FROM strided WHERE k <> 1 GROUP BY k")
     val copies = Seq.fill(8)("t").mkString(", ")
     table("texts", "SELECT id, repeat(string(id), 400) t FROM range(0, 6000, 1, 1)")
-    agreeNatively(s"SELECT id % 3, sum(length(concat($copies)) + id) FROM texts WHERE id % 20 > 0 GROUP BY 1", "Aggregate")
+    agreeNatively(
+      s"SELECT id % 3, sum(length(concat($copies)) + id) FROM texts WHERE id % 20 > 0 GROUP BY 1",
+      "Aggregate")
   }
 
   test("equal texts are encrypted differently") {
-    val sql = "SELECT count(DISTINCT aes_encrypt(s, '0123456789abcdef')) FROM strided WHERE id < 500"
+    val sql =
+      "SELECT count(DISTINCT aes_encrypt(s, '0123456789abcdef')) FROM strided WHERE id < 500"
     assert(byStride(sql, "aesEncrypt").head().getLong(0) == 500)
   }
 
   test("samples, random splits and observed metrics") {
-    inOneStage("SELECT k, sum(id) FROM strided TABLESAMPLE (30 PERCENT) REPEATABLE (4) WHERE k > 0 GROUP BY k")
+    inOneStage(
+      "SELECT k, sum(id) FROM strided TABLESAMPLE (30 PERCENT) REPEATABLE (4) WHERE k > 0 GROUP BY k")
     def all = {
       val (rows, observation) = (spark.table("strided").where("k > 1"), Observation())
       val observed = rows.observe(observation, expr("count(*) n"), expr("max(s) s")).where("id < 9")

@@ -126,10 +126,14 @@ class SubmitSuite extends SparkSuite {
     val disk = folder()
     val mounted = s"""mount -t tmpfs -o size=64m small '$disk' && exec "$$0" "$$@""""
     val launcher = Seq("unshare", "--map-root-user", "--mount", "sh", "-c", mounted)
-    assume(Try(Process(launcher :+ "true").! == 0).getOrElse(false), "a small disk cannot be mounted")
+    assume(
+      Try(Process(launcher :+ "true").! == 0).getOrElse(false),
+      "a small disk cannot be mounted")
     val options = Seq("--master=local[1]", s"--conf=spark.local.dir=$disk")
     val lines = submitWith(encrypted = false, Seq("."), "FillingJob", options, launcher)
-    assert(lines.count(_ == "no space") == 3 && lines.count(_ == "then 7") == 3, lines.mkString("\n"))
+    assert(
+      lines.count(_ == "no space") == 3 && lines.count(_ == "then 7") == 3,
+      lines.mkString("\n"))
   }
 
   test("without a native library there is one warning and a correct job") {
@@ -166,7 +170,8 @@ object FillingJob {
     for ((enabled, job) <- jobs) {
       spark.conf.set(Settings.Enabled.key, enabled)
       val failure = Try(job().write.format("noop").mode("append").save()).failed.get
-      val cause = ExceptionUtils.getThrowables(failure).collectFirst { case own: IOException => own }
+      val cause =
+        ExceptionUtils.getThrowables(failure).collectFirst { case own: IOException => own }
       println(if (cause.exists(_.getMessage.contains("No space left"))) "no space" else failure)
       println(s"then ${spark.range(0, 99, 1, 1).groupBy(expr("id % 7")).count().collect().length}")
     }

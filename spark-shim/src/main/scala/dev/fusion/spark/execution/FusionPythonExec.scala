@@ -21,7 +21,10 @@ import org.apache.spark.sql.vectorized.ColumnarBatch
  * @param columns
  *   what is sent and what is held, among the columns of `child`
  */
-final case class FusionPythonExec(operator: SparkPlan, columns: ArrowOutput.Options, child: SparkPlan)
+final case class FusionPythonExec(
+    operator: SparkPlan,
+    columns: ArrowOutput.Options,
+    child: SparkPlan)
     extends UnaryExecNode {
 
   private val artifacts = PythonCall.artifacts
@@ -76,7 +79,8 @@ private final class PythonRDD(
   override def compute(split: Partition, context: TaskContext): Iterator[ColumnarBatch] = {
     val pool = TaskPool.of(context, decoding.memoryLimit)
     val input = firstParent[ColumnarBatch].iterator(split, context)
-    val source = new PythonSource(call, input, new ArrowOutput(pool.native, columns), results, context)
+    val source =
+      new PythonSource(call, input, new ArrowOutput(pool.native, columns), results, context)
     new EncodedBatches(source, decoding, split, context)
   }
 }

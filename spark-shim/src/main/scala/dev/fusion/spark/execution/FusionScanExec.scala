@@ -63,7 +63,8 @@ final case class FusionScanExec(
     original.relation.partitionSchema.length,
     original.fileConstantMetadataColumns.map(_.name),
     ParquetRules.of(original, conf),
-    metrics(NativeScan.SparkReaderTasks))
+    metrics(NativeScan.SparkReaderTasks)
+  )
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] = {
     // It gives batches under the type of rows.

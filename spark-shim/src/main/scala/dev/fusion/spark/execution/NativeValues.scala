@@ -48,7 +48,8 @@ private[execution] object NativeValues {
     case _ => text(_)
   }
 
-  private def packed[T <: AnyRef](make: () => T)(point: (T, Long, Int) => Unit): LongFunction[AnyRef] =
+  private def packed[T <: AnyRef](make: () => T)(
+      point: (T, Long, Int) => Unit): LongFunction[AnyRef] =
     slot => {
       val (value, bytes) = (make(), text(slot))
       point(value, bytes.getBaseOffset, bytes.numBytes)

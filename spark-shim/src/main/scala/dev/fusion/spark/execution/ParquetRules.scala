@@ -41,7 +41,8 @@ private[execution] object ParquetRules {
       java.util.Set.copyOf(flags.keySet.filter(flags).asJava),
       options.datetimeRebaseModeInRead,
       options.int96RebaseModeInRead,
-      java.util.List.copyOf(columns.asJava))
+      java.util.List.copyOf(columns.asJava)
+    )
   }
 
   val rebase: Inputs.TimestampRebase = {

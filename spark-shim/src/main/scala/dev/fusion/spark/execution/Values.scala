@@ -14,7 +14,8 @@ private[execution] object Values {
     case (number: Decimal, d: DecimalType) =>
       number.toJavaBigDecimal.setScale(d.scale).unscaledValue
     case (text: UTF8String, _) => text.getBytes
-    case _ if value != null && Types.isNested(dataType) => NativeValues.packer(dataType)(value).getBytes
+    case _ if value != null && Types.isNested(dataType) =>
+      NativeValues.packer(dataType)(value).getBytes
     case _ => value.asInstanceOf[AnyRef]
   }
 
@@ -39,7 +40,8 @@ private[execution] object Values {
       case ByteType => row => to.putByte(from.getByte(row))
       case ShortType => row => to.putShort(from.getShort(row))
       case IntegerType | DateType | _: YearMonthIntervalType => row => to.putInt(from.getInt(row))
-      case LongType | TimestampType | TimestampNTZType | _: DayTimeIntervalType => row => to.putLong(from.getLong(row))
+      case LongType | TimestampType | TimestampNTZType | _: DayTimeIntervalType =>
+        row => to.putLong(from.getLong(row))
       case FloatType => row => to.putFloat(from.getFloat(row))
       case DoubleType => row => to.putDouble(from.getDouble(row))
       case d: DecimalType if d.precision <= Decimal.MAX_LONG_DIGITS =>

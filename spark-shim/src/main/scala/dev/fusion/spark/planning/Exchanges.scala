@@ -35,7 +35,9 @@ object Exchanges {
     val (expressions, input) = exchange.outputPartitioning match {
       case hash: HashPartitioning => (hash.expressions, rows)
       case range: RangePartitioning =>
-        Refusal.when(range.ordering.map(_.dataType).exists(Types.isNested), "a range of nested keys")
+        Refusal.when(
+          range.ordering.map(_.dataType).exists(Types.isNested),
+          "a range of nested keys")
         (range.ordering.map(_.child), rows)
       case turns: RoundRobinPartitioning if turns.numPartitions > 1 => (Nil, inFixedOrder(rows))
       case _: RoundRobinPartitioning | SinglePartition => (Nil, rows)
@@ -84,7 +86,8 @@ object Exchanges {
     else {
       Refusal.when(
         rows.output.exists(column => Shim.holds(column.dataType)(Set(FloatType, DoubleType))),
-        "a sort gives 0.0 and -0.0 no fixed order, which a retried round robin needs")
+        "a sort gives 0.0 and -0.0 no fixed order, which a retried round robin needs"
+      )
       SortExec(rows.output.map(SortOrder(_, Ascending)), global = false, rows)
     }
   }

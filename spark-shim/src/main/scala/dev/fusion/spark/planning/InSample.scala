@@ -19,7 +19,8 @@ private final case class InSample(lower: Double, upper: Double, seed: Long)
 
   override def stateful: Boolean = true
 
-  override protected def initializeInternal(partition: Int): Unit = sampler.setSeed(seed + partition)
+  override protected def initializeInternal(partition: Int): Unit =
+    sampler.setSeed(seed + partition)
 
   override protected def evalInternal(row: InternalRow): Any = sampler.sample() != 0
 }

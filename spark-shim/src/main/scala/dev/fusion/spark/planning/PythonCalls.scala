@@ -37,6 +37,9 @@ private[planning] object PythonCalls {
       conf.arrowUseLargeVarTypes
     )
     val native = stage(if (computed.isEmpty) rows else ProjectExec(columns, rows))
-    FusionPythonExec(operator.withNewChildren(Seq(StageInput(0, rows.output, Nil))), options, native)
+    FusionPythonExec(
+      operator.withNewChildren(Seq(StageInput(0, rows.output, Nil))),
+      options,
+      native)
   }
 }

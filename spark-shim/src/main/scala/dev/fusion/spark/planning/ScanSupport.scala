@@ -22,8 +22,10 @@ private[planning] object ScanSupport {
     val conf = scan.conf
     // Subclasses, such as Delta's, change what a file's rows mean.
     Refusal.when(
-      !Seq(classOf[ParquetFileFormat], classOf[NamingFormat]).contains(relation.fileFormat.getClass),
-      s"the file format ${relation.fileFormat.getClass.getSimpleName}")
+      !Seq(classOf[ParquetFileFormat], classOf[NamingFormat]).contains(
+        relation.fileFormat.getClass),
+      s"the file format ${relation.fileFormat.getClass.getSimpleName}"
+    )
     Refusal.when(scan.stream.isDefined, "a streaming source")
     for (scheme <- relation.location.rootPaths.map(_.toUri.getScheme))
       Refusal

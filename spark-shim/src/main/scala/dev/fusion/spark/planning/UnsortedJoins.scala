@@ -53,8 +53,8 @@ private[planning] object UnsortedJoins {
     }
 
   private def introduce(plan: SparkPlan, orderMatters: Boolean): SparkPlan = {
-    def below(node: SparkPlan) = node.withNewChildren(
-      node.children.zip(node.requiredChildOrdering).map {
+    def below(node: SparkPlan) =
+      node.withNewChildren(node.children.zip(node.requiredChildOrdering).map {
         // The sort that brings groups together leaves each group's rows in the order they had.
         case (sort: SortExec, _) if node.isInstanceOf[BaseAggregateExec] && minds(node, false) =>
           sort.mapChildren(introduce(_, orderMatters = true))

@@ -14,7 +14,7 @@ private[spark] object Aggregates {
   private def phase(merges: Boolean, givesBuffer: Boolean): Long =
     (if (givesBuffer) 1L else 3L) + (if (merges) 1L else 0L)
 
-private def merges(e: AggregateExpression) = e.mode == PartialMerge || e.mode == Final
+  private def merges(e: AggregateExpression) = e.mode == PartialMerge || e.mode == Final
 
   private def yieldsBuffer(e: AggregateExpression) = e.mode == Partial || e.mode == PartialMerge
 
@@ -34,7 +34,8 @@ private def merges(e: AggregateExpression) = e.mode == PartialMerge || e.mode ==
 
     val keys = op.groupingExpressions
     val all = measures.map(e => e -> Measures.of(e.aggregateFunction))
-    val written = for ((e, own) <- all; part <- own.parts) yield measure(e, own, part, scope, writer)
+    val written =
+      for ((e, own) <- all; part <- own.parts) yield measure(e, own, part, scope, writer)
     val aggregate = child(
       4,
       child(2, input),
@@ -78,7 +79,7 @@ private def merges(e: AggregateExpression) = e.mode == PartialMerge || e.mode ==
     case _ => true
   }
 
-/** The name of a function whose result the engine knows, and what it does on overflow. */
+  /** The name of a function whose result the engine knows, and what it does on overflow. */
   def named(function: AggregateFunction): (String, EvalMode.Value) = function match {
     case _: Count => ("count", EvalMode.LEGACY)
     case _: Min => ("min", EvalMode.LEGACY)

@@ -36,7 +36,8 @@ private[substrait] object Encodings {
     case FormatNumber(number, places) if places.dataType == IntegerType =>
       declining("format_number", number, places)
     case ToNumber(text, format: Literal) => checked("to_number", Seq(text, format), fails = true)
-    case TryToNumber(text, format: Literal) => checked("to_number", Seq(text, format), fails = false)
+    case TryToNumber(text, format: Literal) =>
+      checked("to_number", Seq(text, format), fails = false)
     case ToCharacter(number, format: Literal) => declining("to_char", number, format)
     case e: FormatString if e.children.head.isInstanceOf[Literal] =>
       declining("format_string", e.children: _*)
@@ -47,7 +48,6 @@ private[substrait] object Encodings {
     case Invoke(Literal(parser: ParseUrlEvaluator, _), "evaluate", _, arguments, _, _, _, _) =>
       checked("parse_url", arguments, parser.failOnError)
 
-    
   }
 
   private def isOfString(e: Invoke, method: String): Boolean =

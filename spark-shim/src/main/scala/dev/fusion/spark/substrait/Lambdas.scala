@@ -26,7 +26,8 @@ private[substrait] final case class EachElement(
 
 private[substrait] object EachElement {
   def of(array: Expression)(body: (Attribute, Attribute) => Expression): EachElement = {
-    val element = AttributeReference("element", array.dataType.asInstanceOf[ArrayType].elementType)()
+    val element =
+      AttributeReference("element", array.dataType.asInstanceOf[ArrayType].elementType)()
     val position = AttributeReference("position", IntegerType, nullable = false)()
     EachElement(array, element, position, body(element, position))
   }
@@ -39,8 +40,8 @@ private[substrait] object Lambdas {
   private def applied(function: Expression, arguments: Expression*): Expression = {
     val lambda = function.asInstanceOf[LambdaFunction]
     val bound = lambda.arguments.map(_.exprId).zip(arguments).toMap
-    lambda.function.transformUp {
-      case variable: NamedLambdaVariable => bound.getOrElse(variable.exprId, variable)
+    lambda.function.transformUp { case variable: NamedLambdaVariable =>
+      bound.getOrElse(variable.exprId, variable)
     }
   }
 

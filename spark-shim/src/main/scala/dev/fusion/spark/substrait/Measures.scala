@@ -43,7 +43,7 @@ private[substrait] object Measures {
       case None => Measures(parts(function), Option.unless(collects(function))(result(function)))
     }
 
-private def collects(function: AggregateFunction) =
+  private def collects(function: AggregateFunction) =
     function.isInstanceOf[CollectList] || function.isInstanceOf[CollectSet]
 
   private def whole(function: AggregateFunction, name: String, arguments: Seq[Expression]) =
@@ -102,7 +102,8 @@ private def collects(function: AggregateFunction) =
     case e: PercentileDisc if isNumber(e.child) && !e.legacyCalculation =>
       percentiles(e, "percentile_among")
     case _ =>
-      val unbound = function.withNewChildren(nullOf(function.children.head) +: function.children.tail)
+      val unbound =
+        function.withNewChildren(nullOf(function.children.head) +: function.children.tail)
       val first = unbound.asInstanceOf[ImperativeAggregate].withNewMutableAggBufferOffset(0)
       Evaluated(first, function.aggBufferAttributes)
   }
@@ -110,8 +111,10 @@ private def collects(function: AggregateFunction) =
   private def percentiles(e: PercentileBase, name: String): Expression = {
     val buffer = e.aggBufferAttributes.head
     def at(fraction: Double) =
-      Named(Call(name, Seq(buffer, nullOf(e.child), Literal(fraction), Literal(e.reverse))), DoubleType)
-e.percentageExpression.eval() match {
+      Named(
+        Call(name, Seq(buffer, nullOf(e.child), Literal(fraction), Literal(e.reverse))),
+        DoubleType)
+    e.percentageExpression.eval() match {
       case fraction: Double => at(fraction)
       case several =>
         val all = several.asInstanceOf[ArrayData].toDoubleArray()

@@ -66,7 +66,9 @@ object Operators {
   private def read(input: StageInput): Message = {
     // Spark's readers may give a NULL in a column that its plan calls never NULL.
     val types = Types.struct(input.output.map(column => Types.of(column.dataType)))
-    val schema = Message(texts(1, Types.names(input.columnNames.zip(input.output.map(_.dataType)))), child(2, types))
+    val schema = Message(
+      texts(1, Types.names(input.columnNames.zip(input.output.map(_.dataType)))),
+      child(2, types))
     child(1, child(2, schema), child(7, text(1, StageInput.tableName(input.index))))
   }
 
@@ -76,7 +78,8 @@ object Operators {
     // The engine may reorder conjuncts, which would change the rows that a random one sees.
     val conjuncts =
       if (op.condition.deterministic) ordered.map(writer.expression(_, scope))
-      else Seq(writer.stride(Strides.whileTrue(ordered), scope, "a filter that is not deterministic"))
+      else
+        Seq(writer.stride(Strides.whileTrue(ordered), scope, "a filter that is not deterministic"))
     val all = child(3, int(1, writer.anchor("and")), PlanWriter.arguments(4, conjuncts))
     child(2, child(2, input), child(3, if (conjuncts.length == 1) conjuncts.head else all))
   }

@@ -34,14 +34,17 @@ final class PlanWriter {
     case _ if Functions.onlyLabels(e) => write(e.children.head, scope)
     case _ =>
       Types.of(e.dataType)
-      Refusal.catching(natively(Functions.rewritten(e).getOrElse(e), scope)).fold(stride(e, scope, _), identity)
+      Refusal
+        .catching(natively(Functions.rewritten(e).getOrElse(e), scope))
+        .fold(stride(e, scope, _), identity)
   }
 
   private def natively(e: Expression, scope: Scope): Message = e match {
     case Literal(value, dataType) => child(1, Types.literal(value, dataType))
     case EachElement(array, element, position, body) =>
       val stageParameters = body.collect { case parameter: StageParameter => parameter }.distinct
-      val standIns = stageParameters.map(own => own -> AttributeReference("p", own.dataType)()).toMap
+      val standIns =
+        stageParameters.map(own => own -> AttributeReference("p", own.dataType)()).toMap
       val captured = e.references.toSeq.filter(body.references.contains) ++ stageParameters
       val inputs = Seq(element, position) ++ captured.collect {
         case column: Attribute => column
@@ -51,7 +54,12 @@ final class PlanWriter {
       val result = write(body.transform { case own: StageParameter => standIns(own) }, inner)
       val types = Types.struct(inputs.map(input => Types.of(input.dataType)))
       val values = (array +: captured).map(write(_, scope))
-      function("transform", e, values :+ child(15, child(1, types), child(2, result)), Message(), None)
+      function(
+        "transform",
+        e,
+        values :+ child(15, child(1, types), child(2, result)),
+        Message(),
+        None)
     case _ =>
       val call = Functions.call(e)
       val arguments = call.arguments.map(write(_, scope))

@@ -89,7 +89,7 @@ private[substrait] object Strings {
       Call("mask", e.input +: masks, declines = true)
   }
 
-  val call: PartialFunction[Expression, Call] = 
+  val call: PartialFunction[Expression, Call] =
     Seq(own, Patterns.call, Encodings.call, Json.call).reduce(_ orElse _)
 
   private def trim(function: String, text: Expression, set: Option[Expression]): Call =

@@ -42,7 +42,8 @@ object Types {
       case _: YearMonthIntervalType => of(IntegerType, nullable)
       case _: DayTimeIntervalType => of(LongType, nullable)
       case ArrayType(element, _) => child(27, child(1, within(element)), nullability(3))
-      case MapType(key, value, _) => child(28, child(1, within(key)), child(2, within(value)), nullability(4))
+      case MapType(key, value, _) =>
+        child(28, child(1, within(key)), child(2, within(value)), nullability(4))
       case StructType(fields) =>
         child(25, children(1, fields.toSeq.map(field => within(field.dataType))), nullability(3))
       case TimestampNTZType => child(33, int(1, Microseconds), nullability(3))
@@ -74,7 +75,8 @@ object Types {
       case (v: MapData, MapType(keys, values, _)) =>
         val entries = elements(v.keyArray(), keys).zip(elements(v.valueArray(), values))
         if (entries.isEmpty) child(32, child(1, of(keys)), child(2, of(values)))
-        else child(26, children(1, entries.map { case (k, v) => Message(child(1, k), child(2, v)) }))
+        else
+          child(26, children(1, entries.map { case (k, v) => Message(child(1, k), child(2, v)) }))
       case (v: InternalRow, StructType(fields)) =>
         child(25, children(1, fields.indices.map(i => part(v, i, fields(i).dataType))))
       case (v: Long, TimestampNTZType) => timestamp(34, v)

@@ -95,7 +95,8 @@ private object Printed {
       case (days: Int, DateType) => DateTimeUtils.daysToLocalDate(days).toString
       case (micros: Long, TimestampType) => DateTimeUtils.microsToInstant(micros).toString
       case (micros: Long, TimestampNTZType) => DateTimeUtils.microsToLocalDateTime(micros).toString
-      case (values: ArrayData, ArrayType(element, _)) => all(values, element).mkString("[", ", ", "]")
+      case (values: ArrayData, ArrayType(element, _)) =>
+        all(values, element).mkString("[", ", ", "]")
       case (map: MapData, MapType(key, value, _)) =>
         all(map.keyArray(), key).zip(all(map.valueArray(), value)).mkString("{", ", ", "}")
       case (struct: InternalRow, fields: StructType) =>
@@ -114,7 +115,8 @@ private object Printed {
     val order = Ordering.Implicits.seqOrdering[Vector, Double](Ordering.Double.TotalOrdering)
     val sorted = alike.toSeq.sortBy(_._1.floats.map(longBitsToDouble))(order)
     // The search goes back only as far as the first float is near.
-    val (ofFusion, ofSpark) = (ArrayBuffer.empty[(Printed, Long)], ArrayBuffer.empty[(Printed, Long)])
+    val (ofFusion, ofSpark) =
+      (ArrayBuffer.empty[(Printed, Long)], ArrayBuffer.empty[(Printed, Long)])
     for ((row, surplus) <- sorted) {
       val (own, others) = if (surplus > 0) (ofFusion, ofSpark) else (ofSpark, ofFusion)
       var (left, at) = (surplus.abs, others.length - 1)

@@ -16,7 +16,8 @@ private[verify] final class Promises(query: LogicalPlan) {
   /** Why two correct runs may give other rows even before those limits. */
   val excuse: Option[String] = {
     val nodes = whole.collectWithSubqueries { case node => node }
-    val reasons = nodes.flatMap(node => node.expressions.flatMap(_.flatMap(ofOrder)) ++ ofOrder(node))
+    val reasons =
+      nodes.flatMap(node => node.expressions.flatMap(_.flatMap(ofOrder)) ++ ofOrder(node))
     reasons.headOption.orElse(ofRounding(nodes))
   }
 
@@ -51,7 +52,8 @@ private[verify] object Promises {
       case node if !node.expressions.forall(_.deterministic) => "it is not deterministic"
     }
     .headOption
-    .orElse(Option.when(query.output.exists(_.dataType.isInstanceOf[ObjectType]))("it gives objects"))
+    .orElse(
+      Option.when(query.output.exists(_.dataType.isInstanceOf[ObjectType]))("it gives objects"))
 
   private def withoutLimits(plan: LogicalPlan): LogicalPlan =
     if (cutsRows(plan)) withoutLimits(plan.children.head) else plan

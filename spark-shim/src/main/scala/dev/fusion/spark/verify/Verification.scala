@@ -92,7 +92,7 @@ final case class VerifyExec(output: Seq[Attribute], @transient query: LogicalPla
     if (own.isSuccess) fusion else planned(withFusion = true)
   }
 
-override def nodeName: String = "FusionVerify"
+  override def nodeName: String = "FusionVerify"
 
   override def simpleString(maxFields: Int): String = nodeName
 

@@ -79,7 +79,9 @@ abstract class ExpressionChecks extends SparkSuite {
           val query = table.selectExpr(sql).queryExecution
           // Spark's optimiser may meet a constant that fails.
           Try(query.optimizedPlan).toOption.flatMap { plan =>
-            Try(difference(plan, most)).fold(e => Some(e.toString), identity).map(s"ansi=$ansi $sql " + _)
+            Try(difference(plan, most))
+              .fold(e => Some(e.toString), identity)
+              .map(s"ansi=$ansi $sql " + _)
           }
         }
       }
@@ -109,7 +111,9 @@ abstract class ExpressionChecks extends SparkSuite {
       val execution = new Execution(plan.substrait, 1, inputs)
       val values = ArrayBuffer.empty[String]
       try
-        for (Progress.BATCH <- Iterator.continually(execution.step()).takeWhile(_ != Progress.DONE)) {
+        for (Progress.BATCH <- Iterator
+            .continually(execution.step())
+            .takeWhile(_ != Progress.DONE)) {
           val batch = new NativeBatch(execution, Seq(e.dataType))
           values ++= batch.rowIterator.asScala.map(at(_, 0, e.dataType))
         }
@@ -137,7 +141,8 @@ abstract class ExpressionChecks extends SparkSuite {
         got.contains(expected) || got.contains(generated(row))
       // A map's builder keeps what a failed row put in it.
       val isStateful = bound.exists(_.dataType.isInstanceOf[MapType])
-      def interpreted(row: InternalRow) = outcome((if (isStateful) Shim.copy(bound) else bound).eval(row))
+      def interpreted(row: InternalRow) = outcome(
+        (if (isStateful) Shim.copy(bound) else bound).eval(row))
       val (bad, good) = rows.map(row => row -> interpreted(row)).partition(_._2.isLeft)
       val (tame, wild) = good.partition(entry => isTame(entry._1))
       // Each failing row needs a run of its own. The rows before it must still arrive.
@@ -148,18 +153,22 @@ abstract class ExpressionChecks extends SparkSuite {
       val used = e.references.toSeq
       val plan = Operators.plan(ProjectExec(Seq(e), StageInput(0, used, used.map(_.name))))
       var hosted = 0L
-      val wrong = runs.iterator.flatMap { batches =>
-        val actual = natively(e, plan, batches.map(_.map(_._1)), hosted += _).iterator
-        batches.flatten.iterator.map(_ -> actual.nextOption()).collectFirst {
-          case ((row, expected), got) if !agrees(row, expected.merge, got) =>
-            val operands = used.map(own => s"${own.name}=${at(row, columns.indexOf(own), own.dataType)}")
-            s"with ${operands.mkString(", ")}: Spark ${expected.merge}, Fusion ${got.orNull}"
+      val wrong = runs.iterator
+        .flatMap { batches =>
+          val actual = natively(e, plan, batches.map(_.map(_._1)), hosted += _).iterator
+          batches.flatten.iterator.map(_ -> actual.nextOption()).collectFirst {
+            case ((row, expected), got) if !agrees(row, expected.merge, got) =>
+              val operands =
+                used.map(own => s"${own.name}=${at(row, columns.indexOf(own), own.dataType)}")
+              s"with ${operands.mkString(", ")}: Spark ${expected.merge}, Fusion ${got.orNull}"
+          }
         }
-      }.nextOption()
+        .nextOption()
       val reasons = plan.strides.flatMap(_.reason)
       val isExcused = mostDeclined >= 1 || reasons.exists(_.startsWith(DecimalQuirks.Reason))
-      wrong.orElse(Option.when(!isExcused && (reasons.nonEmpty || hosted > mostDeclined * rows.length))(
-        s"left $hosted values of ${rows.length} to the JVM ${reasons.mkString(", ")}"))
+      wrong.orElse(
+        Option.when(!isExcused && (reasons.nonEmpty || hosted > mostDeclined * rows.length))(
+          s"left $hosted values of ${rows.length} to the JVM ${reasons.mkString(", ")}"))
     }
   }
 }

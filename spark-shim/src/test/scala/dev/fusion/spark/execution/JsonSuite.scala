@@ -4,9 +4,16 @@ import dev.fusion.spark.EdgeValues.times
 
 /** JSON, well formed and damaged. */
 class JsonSuite extends ExpressionChecks with SeededRows {
-  private val scalars = Seq("1", "-20", "0", "-0", "1.50", "1e3", "-0.0", "2.5E-5", "true", "false") ++
-    Seq("null", "12345678901234567890123", "3000000000", "\"\"", "\"x\"", "\"a longer é string\"") ++
-    Seq("\"\\n\\\"\\/\\u00e9\\u001f\"", "\"\t\"", "\"12\"")
+  private val scalars =
+    Seq("1", "-20", "0", "-0", "1.50", "1e3", "-0.0", "2.5E-5", "true", "false") ++
+      Seq(
+        "null",
+        "12345678901234567890123",
+        "3000000000",
+        "\"\"",
+        "\"x\"",
+        "\"a longer é string\"") ++
+      Seq("\"\\n\\\"\\/\\u00e9\\u001f\"", "\"\t\"", "\"12\"")
   private val unusual = Seq("\"😀\"", "\"\\ud83d\\ude00\"", "\"\\ud83d\"", "'x'", "1e999", "NaN")
 
   private def value(depth: Int): String = {
@@ -21,7 +28,8 @@ class JsonSuite extends ExpressionChecks with SeededRows {
 
   private lazy val documents = texts(many(1500) {
     val json = value(3)
-    val damage = pick(Seq("", "", ",", "]", "}", "\"", "\\", "0", ".", "-", "e", ":", " ", "x", "/"))
+    val damage =
+      pick(Seq("", "", ",", "]", "}", "\"", "\\", "0", ".", "-", "e", ":", " ", "x", "/"))
     if (random.nextInt(4) > 0) json
     else json.patch(random.nextInt(json.length + 1), damage, random.nextInt(2))
   })
@@ -45,7 +53,8 @@ class JsonSuite extends ExpressionChecks with SeededRows {
 
     val flat = texts(for (a <- scalars; b <- scalars) yield s"""{"b": $b, "c": [], "a": $a}""")
     flat.check(schemas.take(8).map(schema => s"from_json(s, '$schema')"), mostDeclined = 0.99)
-    flat.check(Seq("a STRING, c ARRAY<INT>", "MAP<STRING, STRING>").map(of => s"from_json(s, '$of')"))
+    flat.check(
+      Seq("a STRING, c ARRAY<INT>", "MAP<STRING, STRING>").map(of => s"from_json(s, '$of')"))
   }
 
   test("to_json, and back") {
@@ -55,7 +64,10 @@ class JsonSuite extends ExpressionChecks with SeededRows {
     check(values.map(value => s"to_json($value)"))
     val plain = values.map(_.replace("\"", ""))
     check(plain.map(value => s"from_json(to_json($value), typeof($value))"), mostDeclined = 0.6)
-    check(Seq("to_json(struct(i8_a, str_b), map('ignoreNullFields', 'false'))", "to_json(array(str_a))"))
+    check(
+      Seq(
+        "to_json(struct(i8_a, str_b), map('ignoreNullFields', 'false'))",
+        "to_json(array(str_a))"))
     val dated = times.map(of => s"to_json(named_struct('t', ${of}_a, 'u', struct(${of}_a)))")
     check(dated, mostDeclined = 0.9)
     withSettings("spark.sql.session.timeZone" -> "America/St_Johns")(check(dated, mostDeclined = 1))

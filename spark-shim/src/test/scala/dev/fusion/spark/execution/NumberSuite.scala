@@ -27,7 +27,8 @@ class NumberSuite extends ExpressionChecks with SeededRows {
     many(3000) {
       val digits = JavaDecimal.valueOf(random.nextInt() / pick(Seq(1, 1000, 1000000)) * 5L, 4)
       Row(real(), real(), real().toFloat, digits)
-    })
+    }
+  )
 
   test("functions of real numbers have Spark's bits") {
     val ofOne = "rint sign degrees radians exp expm1 ln log2 log10 log1p asin acos atan asinh " +
@@ -47,13 +48,15 @@ class NumberSuite extends ExpressionChecks with SeededRows {
     check(for (of <- exact; f <- directed; to <- Seq(-2, 1)) yield s"$f(${of}_a, $to)")
     checkBothModes(Seq("bround(i8_a, -1)", "round(d38_0_a, -1)", "round(i32_a, -50)"))
     reals.check(directed.flatMap(f => Seq(s"$f(d, 3)", s"$f(d, 0)")), mostDeclined = 0)
-    val calls = for (f <- Seq("round", "bround"); to <- Seq(-2, 0, 2, 5, 12, 25)) yield s"$f(?, $to)"
+    val calls =
+      for (f <- Seq("round", "bround"); to <- Seq(-2, 0, 2, 5, 12, 25)) yield s"$f(?, $to)"
     check(for (of <- floats; call <- calls) yield call.replace("?", s"${of}_a"))
     reals.check(for (of <- Seq("x", "f"); call <- calls) yield call.replace("?", of), 0.15)
   }
 
   test("functions of integers") {
-    checkBothModes(for (of <- integers ++ floats ++ decimals.take(6)) yield s"pmod(${of}_a, ${of}_b)")
+    checkBothModes(
+      for (of <- integers ++ floats ++ decimals.take(6)) yield s"pmod(${of}_a, ${of}_b)")
     checkBothModes(Seq("pmod(d5_2_a, d28_10_b)", "pmod(d18_6_a, d9_0_b)", "pmod(7 DIV i8_a, i8_b)"))
     check(Seq("pmod(d38_18_a, d38_0_b)", "pmod(d38_38_a, d5_2_b)"), mostDeclined = 0.9)
     check(integers.flatMap(of => Seq(s"bit_count(${of}_a)", s"getbit(${of}_a, i8_b)")))
@@ -78,14 +81,16 @@ class NumberSuite extends ExpressionChecks with SeededRows {
       (numbers ++ Seq("bool", "str")).map(of => s"format_string('<%s|%6s>', ${of}_a, ${of}_b)") ++
         Seq("%d%%", "%05d", "%-5d.", "%,d", "%,12d", "é").map(f => s"printf('$f', i64_a)") ++
         Seq("format_string('%-4s%.2f', str_a, f32_a)"),
-      mostDeclined = 0.45)
+      mostDeclined = 0.45
+    )
     val refused = Seq("%x", "%2$s", "%s %s", "%.2s", "%05s", "%-d", "%", "%é", "%f", "%00d")
     check(refused.map(f => s"format_string('$f', i32_a)"), mostDeclined = 1)
   }
 
   test("numbers by a picture") {
     val pictures = "999 000 S9,990.99 $99,999D00 MI$099.9 999S 9G999MI 99,099.99PR S999,000 999pr"
-    val decimals = many(300)(JavaDecimal.valueOf(random.nextLong() % pick(Seq(3L, 900L, 90000L)), 2))
+    val decimals =
+      many(300)(JavaDecimal.valueOf(random.nextLong() % pick(Seq(3L, 900L, 90000L)), 2))
     val shown = rowsOf("d DECIMAL(9, 2)", decimals.map(Row(_)))
     val digits = Seq("1", "23", "456", "007", ",", ",890", ".", ".5", " ")
     val read = texts(many(1500) {

@@ -2,7 +2,8 @@ package dev.fusion.spark.execution
 
 /** Java's regular expressions. */
 class RegexSuite extends ExpressionChecks with SeededRows {
-  private val plain = Seq("a", "a", "b", "b", "ab", "c", "A", "1", "23", " ", "-", ".", "@", "_", "]")
+  private val plain =
+    Seq("a", "a", "b", "b", "ab", "c", "A", "1", "23", " ", "-", ".", "@", "_", "]")
   private val rare = Seq("\n", "\r\n", "\u0085", "\u2028", "é", "É", "😀", "\u212a", "\u000b", "٣")
   private lazy val rows =
     texts(Seq.fill(200)(joined(plain, 9)) ++ Seq.fill(50)(joined(plain ++ rare, 5)))
@@ -12,7 +13,8 @@ class RegexSuite extends ExpressionChecks with SeededRows {
     s"split(s, ${sql(pattern)}, ${3 * group})",
     s"regexp_extract_all(s, ${sql(pattern)}, $group)",
     s"regexp_extract(s, ${sql(pattern)}, $group)",
-    s"regexp_replace(s, ${sql(pattern)}, '<$$$group>')")
+    s"regexp_replace(s, ${sql(pattern)}, '<$$$group>')"
+  )
 
   test("usual patterns are native") {
     val patterns = """(\d+) ([a-c]{2,3}) (a|ab)(c|b1)? ^(\w+)[@.](\w+)$ (\s*) (?i)(a[^b]) (.*?)b
@@ -38,7 +40,8 @@ class RegexSuite extends ExpressionChecks with SeededRows {
   }
 
   test("other patterns are Spark's") {
-    val patterns = """(a)\1 (?=a)(.) (?<!a)(b) (a++)b (?m)^(a) ([a&&[^b]]) (a*)* ((a)|b)+ (a (a{2,1})
+    val patterns =
+      """(a)\1 (?=a)(.) (?<!a)(b) (a++)b (?m)^(a) ([a&&[^b]]) (a*)* ((a)|b)+ (a (a{2,1})
       |(?U)(\w) (\0101) (*) (\y) a""".stripMargin
     rows.check(patterns.split("\\s+").toSeq.flatMap(calls(_, 1).tail), mostDeclined = 1)
     rows.check(Seq("$", "\\\\", "$2").map(text => s"regexp_replace(s, '(a)', '$text')"), 1)
@@ -50,12 +53,17 @@ class RegexSuite extends ExpressionChecks with SeededRows {
     def piece(depth: Int): String = random.nextInt(14) match {
       case 0 => pick(Seq("^", "$", "\\b", "(?i)", ""))
       case kind =>
-        val choices = Seq.fill(if (kind < 5 && depth > 0) 1 + random.nextInt(2) else 0)(sequence(depth - 1))
-        val atom = if (choices.isEmpty) pick(atoms) else choices.mkString(pick(Seq("(", "(?:")), "|", ")")
-        atom + pick(Seq.fill(8)("") ++ Seq("?", "*", "+", "??", "*?", "+?", "{2}", "{1,2}", "{0,2}?"))
+        val choices =
+          Seq.fill(if (kind < 5 && depth > 0) 1 + random.nextInt(2) else 0)(sequence(depth - 1))
+        val atom =
+          if (choices.isEmpty) pick(atoms) else choices.mkString(pick(Seq("(", "(?:")), "|", ")")
+        atom + pick(
+          Seq.fill(8)("") ++ Seq("?", "*", "+", "??", "*?", "+?", "{2}", "{1,2}", "{0,2}?"))
     }
     val generated = many(60)(sequence(2)).flatMap { pattern =>
-      calls(pattern, random.nextInt(java.util.regex.Pattern.compile(pattern).matcher("").groupCount + 1))
+      calls(
+        pattern,
+        random.nextInt(java.util.regex.Pattern.compile(pattern).matcher("").groupCount + 1))
     }
     rows.check(generated, mostDeclined = 1)
   }

@@ -12,7 +12,8 @@ import org.apache.spark.sql.types.{CharType, VarcharType}
 
 /** The functions that search, build and convert strings. */
 class TextSuite extends ExpressionChecks with SeededRows {
-  private val plain = Seq("a", "a", "b", "ab", "B", "h", "Rt", " ", " ", ",", "'", "7", "Ashcraft x")
+  private val plain =
+    Seq("a", "a", "b", "ab", "B", "h", "Rt", " ", " ", ",", "'", "7", "Ashcraft x")
   private val wide = plain ++ Seq("é", "Ж", "日", "😀", "ß")
   private val broken = Seq("c3", "ff", "80", "e697", "eda080", "edb0", "f09f98", "c080")
 
@@ -47,11 +48,14 @@ class TextSuite extends ExpressionChecks with SeededRows {
   }
 
   test("building") {
-    rows.check(calls("""
+    rows.check(
+      calls("""
       concat_ws($b, $a, $c, $b); concat_ws('-', $a, string(NULL), $c); concat_ws($b); repeat($b, n); space(n)
       lpad($a, n, $b); rpad($a, n, $b); lpad($c, 20); rpad(a, n, b); lpad(a, n); reverse($a)
       left($a, n); right($a, n); chr(n * 37L); quote($a); overlay($a PLACING $b FROM 3)
-      overlay($a, $b, n, m); overlay(a, b, n, m)"""), mostDeclined = 0.4)
+      overlay($a, $b, n, m); overlay(a, b, n, m)"""),
+      mostDeclined = 0.4
+    )
     check(Seq("lpad(str_a, least(i32_b, 9))", "substring_index(str_a, 'b', i32_b)"))
     rows.checkBothModes(calls("elt(n % 4, $a, $b, $c); elt(n, a, b)"))
   }
@@ -78,11 +82,13 @@ class TextSuite extends ExpressionChecks with SeededRows {
     texts((0 to 200).map("0123456789".repeat(20).take)).check(Seq("md5(s)", "base64(s)"))
     check(Seq("hex(i64_a)", "bin(i64_a)", "conv(i64_a, 10, -16)"))
 
-    val digits = texts(many(300)(joined(Seq("0", "1", "9", "fF", "FFFFFFFF", "8", "z", "-", " "), 5)))
+    val digits =
+      texts(many(300)(joined(Seq("0", "1", "9", "fF", "FFFFFFFF", "8", "z", "-", " "), 5)))
     val bases = Seq("16, 10", "16, -10", "10, 2", "36, -7", "2, 36", "1, 10", "10, 37")
     digits.checkBothModes(bases.map(pair => s"conv(s, $pair)"), mostDeclined = 0)
     digits.check(Seq("unhex(s)", "to_binary(s, 'hex')"), mostDeclined = 0)
-    val encoded = many(200)(Base64.getMimeEncoder.encodeToString(random.nextBytes(random.nextInt(90))))
+    val encoded =
+      many(200)(Base64.getMimeEncoder.encodeToString(random.nextBytes(random.nextInt(90))))
     texts(encoded ++ many(100)(joined(Seq("A", "b/", "=", "\n", " ", "*", "Zm9v"), 5)))
       .check(Seq("unbase64(s)", "to_binary(s, 'base64')"))
   }
@@ -123,7 +129,8 @@ class TextSuite extends ExpressionChecks with SeededRows {
       Seq("", "", ":80", ":"),
       Seq("", "/", "/a/b.html", "/%41;x"),
       Seq("", "?", "?k=1", "?kk=2&k=&k=3", "?a[]=1&k=x=y?"),
-      Seq("", "", "#", "#top?/"))
+      Seq("", "", "#", "#top?/")
+    )
     val odd = Seq(" ", "%", "#", "[", "]", "_", ".", "-", ":", "@", "/", "é", "1", "256", "|", "?")
     val urls = texts(many(1000) {
       val url = usual.map(pick).mkString

@@ -36,7 +36,8 @@ class TimeSuite extends ExpressionChecks {
   private def timesIn(zone: String): DataFrame = {
     val rules = ZoneId.of(zone).getRules
     val later = Seq(2040, 2060, 2061, 2100, 2400, 9998).flatMap { year =>
-      Seq(1, 7).flatMap(month => Option(rules.nextTransition(Instant.parse(s"$year-0$month-01T00:00:00Z"))))
+      Seq(1, 7).flatMap(month =>
+        Option(rules.nextTransition(Instant.parse(s"$year-0$month-01T00:00:00Z"))))
     }
     val own = rules.getTransitions.asScala.toSeq
     val changes = own.take(2) ++ random.shuffle(own).take(6) ++ later ++
@@ -109,8 +110,8 @@ class TimeSuite extends ExpressionChecks {
       Seq.fill(100)(random.nextInt(2000000) - 1000000) ++ Seq(Int.MinValue, Int.MaxValue)
     val names = Seq("Mo", "tue", "WEDNESDAY", "th", "Fri", "saturday", "SU", "ſu", "Tues", "", null)
     val rows = days.map(Row(_, pick(Seq(0, 1, -1, 11, -25, 1200, Int.MaxValue)), pick(names)))
-    val dates = over(
-      frame("i INT, n INT, name STRING", rows).selectExpr("*", "date_from_unix_date(i) d"))
+    val dates =
+      over(frame("i INT, n INT, name STRING", rows).selectExpr("*", "date_from_unix_date(i) d"))
     dates.check(
       Seq("weekday", "weekofyear", "dayname", "monthname", "last_day", "unix_date", "string")
         .map(_ + "(d)") ++
@@ -122,8 +123,9 @@ class TimeSuite extends ExpressionChecks {
     )
     dates.checkBothModes(Seq("next_day(d, name)", "make_date(i, n + 1, i % 33)"), 0.2)
     dates.check(Seq("trunc(d, 'day')", "trunc(d, name)"), mostDeclined = 1)
-    checkBothModes(for (form <- Seq("make_timestamp", "try_make_timestamp_ntz"))
-      yield s"$form(2000 + i8_a % 2, 2, 28 + i8_b % 3, 23 + i8_a % 2, 59, 60 + i16_b % 3 / 2)")
+    checkBothModes(
+      for (form <- Seq("make_timestamp", "try_make_timestamp_ntz"))
+        yield s"$form(2000 + i8_a % 2, 2, 28 + i8_b % 3, 23 + i8_a % 2, 59, 60 + i16_b % 3 / 2)")
   }
 
   test("units of time") {
@@ -249,9 +251,14 @@ class TimeSuite extends ExpressionChecks {
       Seq("? * cast(f AS DECIMAL(14, 2))", "? / cast(f AS DECIMAL(14, 2))", "string(?)") ++
       Seq("smallint(?)", "bigint(?)", "cast(? AS DECIMAL(12, 1))")
     intervals.checkBothModes(for (form <- forms; of <- Seq("ym", "dt")) yield form.replace("?", of))
-    val notAsIntegers = Seq("sign(?)", "? DIV ?", "try_add(?, ?)", "try_multiply(?, f)", "hash(?)") ++
-      Seq("string(array(?))", "cast(array(?) AS ARRAY<INT>)", "to_json(array(?))", "xxhash64(?)") ++
-      Seq("width_bucket(?, ? - ?, abs(?), 3)", "try_cast(? AS TINYINT)", "try_divide(?, f)")
+    val notAsIntegers =
+      Seq("sign(?)", "? DIV ?", "try_add(?, ?)", "try_multiply(?, f)", "hash(?)") ++
+        Seq(
+          "string(array(?))",
+          "cast(array(?) AS ARRAY<INT>)",
+          "to_json(array(?))",
+          "xxhash64(?)") ++
+        Seq("width_bucket(?, ? - ?, abs(?), 3)", "try_cast(? AS TINYINT)", "try_divide(?, f)")
     intervals.checkBothModes(
       for (form <- notAsIntegers; of <- Seq("ym", "dt")) yield form.replace("?", of),
       mostDeclined = 1)

@@ -24,12 +24,18 @@ class FunctionTableSuite extends Proof {
       planned.filter(_ => expected.isRight && !sql.startsWith("SET")).flatMap { own =>
         val (actual, query) = run(session, sql, fusion = true)
         val plan = own.queryExecution.analyzed
-        def varies = plan.containsPattern(CURRENT_LIKE) || run(session, sql, fusion = false)._1 != expected
+        def varies =
+          plan.containsPattern(CURRENT_LIKE) || run(session, sql, fusion = false)._1 != expected
         if (actual != expected && !varies) differs(name, sql, expected, actual)
-        val hosted = query.toSeq.flatMap(stages).flatMap(_.metrics.get("strideRows")).map(_.value).sum
+        val hosted =
+          query.toSeq.flatMap(stages).flatMap(_.metrics.get("strideRows")).map(_.value).sum
         own.queryExecution.optimizedPlan match {
           case Project(Seq(Alias(_: Literal, _)), _) => Some(Planned)
-          case _ => query.flatMap(way).map(own => if (own == Native && hosted > 0) ByStride else own).map(_.name)
+          case _ =>
+            query
+              .flatMap(way)
+              .map(own => if (own == Native && hosted > 0) ByStride else own)
+              .map(_.name)
         }
       }
     }
@@ -44,8 +50,9 @@ class FunctionTableSuite extends Proof {
     conclude()
     val sections = for (way <- Seq(Native.name, ByStride.name, FallsBack.name, Planned)) yield {
       val own = found.filter(_._3 == way)
-      val rows = own.groupBy(_._2.getGroup.stripSuffix("_funcs")).toSeq.sortBy(_._1).map { case (group, members) =>
-        s"| $group | ${members.map(f => s"`${f._1.replace("|", "\\|")}`").mkString(" ")} |\n"
+      val rows = own.groupBy(_._2.getGroup.stripSuffix("_funcs")).toSeq.sortBy(_._1).map {
+        case (group, members) =>
+          s"| $group | ${members.map(f => s"`${f._1.replace("|", "\\|")}`").mkString(" ")} |\n"
       }
       val distinct = own.map(_._2.getClassName).distinct.length
       s"\n### ${way.capitalize}\n\n${own.length} names, or $distinct functions without their aliases.\n\n" +

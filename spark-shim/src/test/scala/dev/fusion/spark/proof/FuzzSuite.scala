@@ -16,9 +16,13 @@ class FuzzSuite extends Proof {
     // Several batches, so that loops change their variant, and more than the memory holds.
     val isLarge = seed % 25 == 0
     val tables = new RandomTables(random, wild = seed % 4 != 2)
-    session.conf.set("spark.sql.session.timeZone", pick("UTC", "America/Los_Angeles", "America/Sao_Paulo"))
+    session.conf.set(
+      "spark.sql.session.timeZone",
+      pick("UTC", "America/Los_Angeles", "America/Sao_Paulo"))
     session.conf.set("parquet.enable.dictionary", pick(true, true, false))
     session.conf.set("spark.sql.parquet.outputTimestampType", pick("INT96", "TIMESTAMP_MICROS"))
+    // Past this many groups, Spark itself collects a group's rows in another order.
+    session.conf.set("spark.sql.objectHashAggregate.sortBased.fallbackThreshold", 100000)
     if (isLarge) session.conf.set(Settings.TaskMemory.key, "100k")
     for ((name, rows) <- Seq("t" -> (if (isLarge) 9000 else pick(5, 20, 60)), "u" -> 25)) {
       val path = files.resolve(name).toString

@@ -45,12 +45,16 @@ abstract class Proof extends SparkSuite {
 
   def differs(where: String, sql: String, expected: Outcome, actual: Outcome): Unit = {
     def only(own: Outcome, other: Outcome) =
-      own.map(rows => s"${rows.length} rows, ${rows.diff(other.getOrElse(Nil)).take(2)}").merge.take(400)
+      own
+        .map(rows => s"${rows.length} rows, ${rows.diff(other.getOrElse(Nil)).take(2)}")
+        .merge
+        .take(400)
     differences += s"$where\n$sql\n  Spark: ${only(expected, actual)}\n  Fusion: ${only(actual, expected)}"
     println(s"DIFFERENCE ${differences.last}")
   }
 
-  def tally: String = Seq(Native, ByStride, FallsBack).map(own => s"${counts(own)} ${own.name}").mkString(", ")
+  def tally: String =
+    Seq(Native, ByStride, FallsBack).map(own => s"${counts(own)} ${own.name}").mkString(", ")
 
   /** Fails on any difference, and gives the share of queries that were native throughout. */
   def conclude(): Double = {

@@ -13,8 +13,11 @@ class RandomExpressionSuite extends ExpressionChecks {
       val tables = new RandomTables(random, wild = true)
       val queries = new RandomQueries(random, tables)
       val zone = Seq("UTC", "America/Los_Angeles", "Asia/Kathmandu")((seed % 3).toInt)
-      withSettings("spark.sql.session.timeZone" -> zone, "spark.sql.alwaysInlineCommonExpr" -> true) {
-        val expressions = Seq.fill(100)(queries.any(1 + random.nextInt(3)).replaceAll("\\bt\\.", ""))
+      withSettings(
+        "spark.sql.session.timeZone" -> zone,
+        "spark.sql.alwaysInlineCommonExpr" -> true) {
+        val expressions =
+          Seq.fill(100)(queries.any(1 + random.nextInt(3)).replaceAll("\\bt\\.", ""))
         over(tables.frame(spark, 80)).checkBothModes(expressions, mostDeclined = 1)
       }
     }

@@ -17,15 +17,20 @@ final class RandomQueries(random: Random, tables: RandomTables) {
   private def constant(of: String): Option[String] = Some(of).collect {
     case "int" => one("0", "1", "-2", "7", "2147483647")
     case "str" => one("''", "'a'", "' '", "'é'", "'2021-03-14'")
-    case _ if Numbers.contains(of) => s"cast(${one("0", "2", "-1.5", "NULL")} AS ${tables.types(of).sql})"
+    case _ if Numbers.contains(of) =>
+      s"cast(${one("0", "2", "-1.5", "NULL")} AS ${tables.types(of).sql})"
   }
 
   def expression(of: String, depth: Int): String =
     if (of == "k") one("t.k", "t.k", "1", "2")
     else if (depth <= 0) constant(of).filter(_ => random.nextInt(6) == 0).getOrElse(column(of))
     else {
-      val (result, form) = pick(Forms.filter { case (own, _) => own == of || Groups.get(own).exists(_.contains(of)) })
-      val bound = Groups.map { case (name, members) => name -> (if (name == result) of else pick(members)) }
+      val (result, form) = pick(Forms.filter { case (own, _) =>
+        own == of || Groups.get(own).exists(_.contains(of))
+      })
+      val bound = Groups.map { case (name, members) =>
+        name -> (if (name == result) of else pick(members))
+      }
       Hole.replaceAllIn(
         form.replace("#", tables.types(of).sql),
         hole =>
@@ -38,9 +43,11 @@ final class RandomQueries(random: Random, tables: RandomTables) {
 
   def any(depth: Int): String = expression(pick(Ordered :+ "map"), depth)
 
-  private def several(most: Int)(make: => String) = Seq.fill(1 + random.nextInt(most))(make).mkString(", ")
+  private def several(most: Int)(make: => String) =
+    Seq.fill(1 + random.nextInt(most))(make).mkString(", ")
 
-  private def where = if (random.nextBoolean()) "" else s"WHERE ${expression("bool", 1 + random.nextInt(2))}"
+  private def where =
+    if (random.nextBoolean()) "" else s"WHERE ${expression("bool", 1 + random.nextInt(2))}"
 
   /** Floats add in any order, and which of two equal values is kept is open. */
   private def measure: String = {
@@ -48,7 +55,8 @@ final class RandomQueries(random: Random, tables: RandomTables) {
     def plain = expression(pick(Flat.diff(Seq("float", "double"))), random.nextInt(2))
     val call = random.nextInt(9) match {
       case 0 => s"count(${one("*", any(1), s"DISTINCT $plain")})"
-      case 1 | 2 => s"${one("sum", "try_sum")}(${expression(one("small", "int", "money"), random.nextInt(2))})"
+      case 1 | 2 =>
+        s"${one("sum", "try_sum")}(${expression(one("small", "int", "money"), random.nextInt(2))})"
       case 3 => s"avg(${expression(one("small", "int", "money"), 0)})"
       case 4 => s"${one("min", "max")}($plain)"
       case 5 => s"${one("min_by", "max_by")}(${any(1)}, t.id)"
@@ -65,7 +73,10 @@ final class RandomQueries(random: Random, tables: RandomTables) {
 
   private def window: String = {
     val over = s"PARTITION BY ${one("t.k", column(pick(Flat)))} ORDER BY"
-    val frame = one("", "ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING", "ROWS BETWEEN 1 FOLLOWING AND 3 FOLLOWING")
+    val frame = one(
+      "",
+      "ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING",
+      "ROWS BETWEEN 1 FOLLOWING AND 3 FOLLOWING")
     one(
       s"${one("rank", "dense_rank", "cume_dist")}() OVER ($over ${column(pick(Ordered))})",
       s"${one("row_number()", "ntile(3)", s"lag(${any(0)})", s"lead(${any(1)}, 2)")} OVER ($over $order)",
@@ -75,13 +86,18 @@ final class RandomQueries(random: Random, tables: RandomTables) {
 
   private def join: String = {
     val key = pick(Flat.diff(Seq("bool")) :+ "ints" :+ "pair")
-    val equal = one(s"${column(key)} ${one("=", "=", "<=>")} ${column(key, "u")}", "t.k = u.k", "t.id = u.id + 1")
+    val equal = one(
+      s"${column(key)} ${one("=", "=", "<=>")} ${column(key, "u")}",
+      "t.k = u.k",
+      "t.id = u.id + 1")
     val other = pick(Flat)
     val more = one("", s" AND ${column(other)} < ${column(other, "u")}")
     val hint = one("", "", "/*+ MERGE(u) */", "/*+ SHUFFLE_HASH(t) */")
     one("INNER", "INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI") match {
-      case kind @ ("SEMI" | "ANTI") => s"SELECT $hint t.id, ${any(1)} FROM t $kind JOIN u ON $equal$more"
-      case kind => s"SELECT $hint t.id, u.id, ${any(1)}, ${column(pick(Ordered), "u")} FROM t $kind JOIN u ON $equal$more"
+      case kind @ ("SEMI" | "ANTI") =>
+        s"SELECT $hint t.id, ${any(1)} FROM t $kind JOIN u ON $equal$more"
+      case kind =>
+        s"SELECT $hint t.id, u.id, ${any(1)}, ${column(pick(Ordered), "u")} FROM t $kind JOIN u ON $equal$more"
     }
   }
 
@@ -89,16 +105,24 @@ final class RandomQueries(random: Random, tables: RandomTables) {
   def next(): (String, Boolean) = random.nextInt(20) match {
     case 0 | 1 | 2 =>
       val keys = several(2)(expression(pick(Ordered), random.nextInt(2)))
-      (s"SELECT ${one("", s"$keys, ", s"$keys, ", "t.k, ")}${several(3)(measure)} FROM t $where GROUP BY ALL", false)
+      (
+        s"SELECT ${one("", s"$keys, ", s"$keys, ", "t.k, ")}${several(3)(measure)} FROM t $where GROUP BY ALL",
+        false)
     case 3 | 4 => (join, false)
     case 5 => (s"SELECT t.id, $window FROM t $where", false)
-    case 6 => (s"SELECT t.id, ${any(0)} FROM t $where ORDER BY $order LIMIT ${one("1", "9", "2000")}", false)
+    case 6 =>
+      (
+        s"SELECT t.id, ${any(0)} FROM t $where ORDER BY $order LIMIT ${one("1", "9", "2000")}",
+        false)
     case 7 =>
-      val generator = one("explode", "posexplode_outer") + s"(${expression(one("ints", "strs", "map"), 1)})"
+      val generator =
+        one("explode", "posexplode_outer") + s"(${expression(one("ints", "strs", "map"), 1)})"
       (s"SELECT t.id, $generator FROM t $where", true)
     case 8 =>
       val of = pick(Flat.diff(Seq("float", "double")))
-      (s"SELECT ${column(of)} FROM t ${one("UNION", "UNION ALL", "EXCEPT", "INTERSECT")} SELECT ${column(of, "u")} FROM u", false)
+      (
+        s"SELECT ${column(of)} FROM t ${one("UNION", "UNION ALL", "EXCEPT", "INTERSECT")} SELECT ${column(of, "u")} FROM u",
+        false)
     case _ => (s"SELECT t.id, ${several(3)(any(1 + random.nextInt(3)))} FROM t $where", true)
   }
 }
@@ -114,7 +138,9 @@ private object RandomQueries {
   private val Forms: Seq[(String, String)] = Source
     .fromResource("forms.txt")(Codec.UTF8)
     .getLines()
-    .collect { case s"$result: $forms" if !result.startsWith("#") => forms.split("; ").map(result -> _) }
+    .collect {
+      case s"$result: $forms" if !result.startsWith("#") => forms.split("; ").map(result -> _)
+    }
     .flatten
     .toSeq
 }

@@ -28,14 +28,19 @@ class ScriptSuite extends Proof {
       spark.read.schema(schema).option("sep", "\t").csv(path).createOrReplaceTempView("loaded")
       name -> table(name, "SELECT * FROM loaded")
     }
-    val numbers = "unique1 unique2 two four ten twenty hundred thousand twothousand fivethous tenthous odd even"
+    val numbers =
+      "unique1 unique2 two four ten twenty hundred thousand twothousand fivethous tenthous odd even"
     val wisconsin = numbers.split(' ').map(_ + " INT").mkString(", ") +
       ", stringu1 STRING, stringu2 STRING, string4 STRING"
     def from(name: String, sql: String) = name -> table(name, sql)
     Seq(
       from("testdata", "SELECT int(id) key, string(id) value FROM range(1, 101, 1, 1)"),
-      from("arraydata", "SELECT a arraycol, array(a) nestedarraycol FROM VALUES array(1, 2, 3), array(2, 3, 4) t(a)"),
-      from("mapdata", "SELECT map_from_entries(transform(sequence(1, int(id)), n -> (n, 'a' || n))) mapcol FROM range(1, 6, 1, 1)"),
+      from(
+        "arraydata",
+        "SELECT a arraycol, array(a) nestedarraycol FROM VALUES array(1, 2, 3), array(2, 3, 4) t(a)"),
+      from(
+        "mapdata",
+        "SELECT map_from_entries(transform(sequence(1, int(id)), n -> (n, 'a' || n))) mapcol FROM range(1, 6, 1, 1)"),
       fromText("aggtest", "agg", "a INT, b FLOAT"),
       fromText("onek", "onek", wisconsin),
       fromText("tenk1", "tenk", wisconsin)
@@ -46,9 +51,12 @@ class ScriptSuite extends Proof {
     val lines = Files.readAllLines(script).asScala.toSeq
     val imported = lines.collect { case s"--IMPORT $name" => statements(inputs.resolve(name.trim)) }
     val settings = lines.collect { case s"--SET $pairs" => pairs.split(',').map("SET " + _) }
-    val code = lines.filter(line => !line.trim.startsWith("--") || line.startsWith("--QUERY-DELIMITER"))
+    val code =
+      lines.filter(line => !line.trim.startsWith("--") || line.startsWith("--QUERY-DELIMITER"))
     val parts = code.mkString("\n").split("--QUERY-DELIMITER-(START|END)").zipWithIndex
-    val own = parts.flatMap { case (part, i) => if (i % 2 == 1) Array(part) else part.split("(?<!\\\\);") }
+    val own = parts.flatMap { case (part, i) =>
+      if (i % 2 == 1) Array(part) else part.split("(?<!\\\\);")
+    }
     settings.flatten ++ imported.flatten ++ own.map(_.trim).filter(_.nonEmpty)
   }
 
@@ -56,7 +64,8 @@ class ScriptSuite extends Proof {
     val session = unfoldedSession()
     session.conf.set("spark.sql.session.timeZone", "America/Los_Angeles")
     session.conf.set(Ansi, !name.startsWith("nonansi"))
-    if (name.startsWith("timestampNTZ")) session.conf.set("spark.sql.timestampType", "TIMESTAMP_NTZ")
+    if (name.startsWith("timestampNTZ"))
+      session.conf.set("spark.sql.timestampType", "TIMESTAMP_NTZ")
     session.sessionState.functionRegistry.createOrReplaceTempFunction(
       "udf",
       arguments => {
@@ -107,7 +116,8 @@ class ScriptSuite extends Proof {
     })
 
   if (unpacked.nonEmpty) test("Spark's SQL test scripts") {
-    val scripts = Files.walk(inputs).iterator.asScala.map(inputs.relativize(_).toString).toSeq.sorted
+    val scripts =
+      Files.walk(inputs).iterator.asScala.map(inputs.relativize(_).toString).toSeq.sorted
     val wanted = sys.props.get("fusion.test.only").filter(_.nonEmpty).getOrElse(".*")
     for (name <- scripts if name.endsWith(".sql") && name.matches(wanted)) {
       val session = start(name)

@@ -82,7 +82,8 @@ object Shim {
   def copy(e: Expression): Expression = Utils.clone(e, SparkEnv.get.closureSerializer.newInstance())
 
   /** Whether a type, or one at any depth within it, meets `test`. */
-  def holds(dataType: DataType)(test: DataType => Boolean): Boolean = dataType.existsRecursively(test)
+  def holds(dataType: DataType)(test: DataType => Boolean): Boolean =
+    dataType.existsRecursively(test)
 
   def isIntegral(dataType: DataType): Boolean = dataType.isInstanceOf[IntegralType]
 

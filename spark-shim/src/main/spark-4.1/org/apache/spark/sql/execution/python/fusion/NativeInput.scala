@@ -42,7 +42,9 @@ private trait NativeInput { self: RowInputArrowPythonRunner =>
       partition: Int,
       context: TaskContext): Writer = new Writer(env, worker, rows, partition, context) {
     private val codec = ArrowCompressionUtils
-      .createCompressionCodec(SQLConf.get.arrowCompressionCodec, SQLConf.get.arrowZstdCompressionLevel)
+      .createCompressionCodec(
+        SQLConf.get.arrowCompressionCodec,
+        SQLConf.get.arrowZstdCompressionLevel)
     private var isInStream = false
 
     context.addTaskCompletionListener[Unit] { _ =>
@@ -57,7 +59,8 @@ private trait NativeInput { self: RowInputArrowPythonRunner =>
 
     override def writeNextInputToStream(out: DataOutputStream): Boolean = {
       val channel = new WriteChannel(Channels.newChannel(out))
-      def end(): Unit = if (isInStream) ArrowStreamWriter.writeEndOfStream(channel, IpcOption.DEFAULT)
+      def end(): Unit =
+        if (isInStream) ArrowStreamWriter.writeEndOfStream(channel, IpcOption.DEFAULT)
       def begin(): Unit = {
         end()
         if (isGrouped) out.writeInt(1)
@@ -83,7 +86,8 @@ private trait NativeInput { self: RowInputArrowPythonRunner =>
       // The struct is one more node, with an empty validity.
       def pairs(ofStruct: Long, numbers: Array[Long]) =
         (Option.when(isWrapped)(Array(ofStruct, 0L)).iterator ++ numbers.grouped(2)).toList
-      val nodes = pairs(batch.rows.toLong, batch.nodes).map(own => new ArrowFieldNode(own(0), own(1)))
+      val nodes =
+        pairs(batch.rows.toLong, batch.nodes).map(own => new ArrowFieldNode(own(0), own(1)))
       val buffers = pairs(0, batch.buffers).map { own =>
         val lent = new ArrowBuf(ReferenceManager.NO_OP, null, own(1), own(0))
         codec.compress(allocator, lent.writerIndex(own(1)))

@@ -16,7 +16,8 @@ import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
 
 /** What one of Spark's Arrow operators asks of a Python worker, for tasks to run. */
 final class PythonCall(operator: SparkPlan, artifacts: Option[String]) extends Serializable {
-  private val udfs = PythonCall.udfs(operator)
+  private val udfs = PythonCall
+    .udfs(operator)
     .map(udf => ChainedPythonFunctions(PythonCall.chain(udf).map(_.func)) -> udf.resultId.id)
   private val returned = PythonCall.udfs(operator).map(_.dataType)
   private val metrics = operator.metrics
@@ -25,7 +26,9 @@ final class PythonCall(operator: SparkPlan, artifacts: Option[String]) extends S
   private val settings = ArrowPythonRunner.getPythonRunnerConfMap(operator.conf)
   private val profiler = operator.conf.pythonUDFProfiler
   private val session =
-    Option(operator.session).filter(_ => operator.conf.pythonWorkerLoggingEnabled).map(_.sessionUUID)
+    Option(operator.session)
+      .filter(_ => operator.conf.pythonWorkerLoggingEnabled)
+      .map(_.sessionUUID)
 
   private val isScalar = operator.isInstanceOf[ArrowEvalPythonExec]
   private val grouped = operator.isInstanceOf[FlatMapGroupsInBatchExec]
@@ -70,7 +73,8 @@ final class PythonCall(operator: SparkPlan, artifacts: Option[String]) extends S
   private def checked(batch: ColumnarBatch): ColumnarBatch = {
     val actual = (0 until batch.numCols).map(batch.column(_).dataType)
     def require(matches: Boolean, operation: String): Unit =
-      if (!matches) throw QueryExecutionErrors.arrowDataTypeMismatchError(operation, returned, actual)
+      if (!matches)
+        throw QueryExecutionErrors.arrowDataTypeMismatchError(operation, returned, actual)
     if (isScalar) {
       require(DataType.equalsIgnoreCompatibleCollation(returned, actual), "pandas_udf()")
       batch
@@ -79,7 +83,9 @@ final class PythonCall(operator: SparkPlan, artifacts: Option[String]) extends S
         val matches = DataType.equalsIgnoreCompatibleNullability(actual.head, returned.head)
         require(matches, PythonEvalType.toString(evalType))
       }
-      new ColumnarBatch(Array.tabulate[ColumnVector](width)(batch.column(0).getChild), batch.numRows)
+      new ColumnarBatch(
+        Array.tabulate[ColumnVector](width)(batch.column(0).getChild),
+        batch.numRows)
     }
   }
 }
