@@ -6,7 +6,7 @@ SELECT id, h % 1000000 n, int(h % 100) kind, h % 10000000 / 128 real, cast(h % 1
   timestamp_seconds(1500000000 + h % 250000000) moment,
   string(timestamp_seconds(1500000000 + h % 250000000)) stamp,
   concat('{"id": ', id, ', "user": {"name": "u', h % 9999, '"}, "tags": [', h % 7, ', 2]}') json,
-  transform(sequence(0, int(h % 7)), i -> int((h >> i) % 1000)) numbers,
+  transform(sequence(0, int(h % 7)), i -> int(shiftright(h, i) % 1000)) numbers,
   named_struct('x', h % 5000, 'label', concat('l', h % 300)) point,
   map('a', h % 11, concat('k', h % 3), id) counts
-FROM (SELECT id, xxhash64(id) >>> 1 h FROM range(0, $rows, 1, 4))
+FROM (SELECT id, shiftrightunsigned(xxhash64(id), 1) h FROM range(0, $rows, 1, 4))
