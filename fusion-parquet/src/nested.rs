@@ -12,6 +12,8 @@ use std::{ops::Range, sync::Arc};
 pub struct NestedReader {
     column: Arc<NestedColumn>,
     leaves: Vec<LeafReader>,
+    /// The rows that were read last, and each leaf's part of them.
+    batch: (Range<u64>, Vec<Entries>),
     /// About what a row takes once it is packed.
     pub row_bytes: usize,
 }
@@ -30,22 +32,28 @@ impl NestedReader {
             leaves.push(LeafReader::new(chunk));
         }
         let row_bytes = (bytes / group.num_rows().max(1)).max(1) as usize;
-        Ok(NestedReader { column: column.clone(), leaves, row_bytes })
+        Ok(NestedReader { column: column.clone(), leaves, batch: Default::default(), row_bytes })
     }
 
-    /// Reads `rows`, or the `selection` among them.
+    /// Reads `rows`, or the `selection` among them. Given a `field`, it reads only that of a struct.
     pub fn read(
         &mut self,
         rows: Range<u64>,
+        field: Option<usize>,
         selection: Option<&Selection>,
         input: &Input,
         workspace: &mut Workspace,
     ) -> Result<Column> {
         let count = (rows.end - rows.start) as usize;
-        let read = |leaf: &mut LeafReader| leaf.read(rows.start, count, input, workspace);
-        let leaves = self.leaves.iter_mut().map(read).collect::<Result<Vec<_>>>()?;
-        let column =
-            assemble(&self.column.shape, &leaves, Layer { repeated: 0, defined: 0, count })?;
+        if self.batch.0 != rows || self.batch.1.is_empty() {
+            let read = |leaf: &mut LeafReader| leaf.read(rows.start, count, input, workspace);
+            self.batch = (rows.clone(), self.leaves.iter_mut().map(read).collect::<Result<_>>()?);
+        }
+        let shape = match (&self.column.shape.kind, field) {
+            (Kind::Struct(fields), Some(field)) => &fields[field],
+            _ => &self.column.shape,
+        };
+        let column = assemble(shape, &self.batch.1, Layer { repeated: 0, defined: 0, count })?;
         Ok(selection.map(|selection| column.take(selection)).unwrap_or(column))
     }
 }

@@ -130,6 +130,23 @@ impl Source for Worker {
         }))
     }
 
+    fn field(
+        &mut self,
+        index: usize,
+        field: usize,
+        selection: Option<&Selection>,
+    ) -> Result<Option<Column>> {
+        let Some(Group { morsel: Morsel { file, .. }, readers, .. }) = &mut self.group else {
+            return Ok(None);
+        };
+        let Reader::Nested(reader) = &mut readers[index] else { return Ok(None) };
+        let (rows, input) = (self.batch.clone(), &file.footer.input);
+        let column = reader.read(rows, Some(field), selection, input, &mut self.workspace);
+        column
+            .map(Some)
+            .map_err(|error| in_column(&file.path, &self.queue.request.columns[index], error))
+    }
+
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column> {
         let (field, rows) = (&self.queue.request.columns[index], self.batch.clone());
         let (len, wanted) = ((rows.end - rows.start) as usize, selection.map(Selection::rows));
@@ -151,7 +168,7 @@ impl Source for Worker {
                 Ok(Column::new(field.data_type, picked.unwrap_or(all)))
             }
             Reader::Flat(reader) => reader.read(rows, selection, input, workspace),
-            Reader::Nested(reader) => reader.read(rows, selection, input, workspace),
+            Reader::Nested(reader) => reader.read(rows, None, selection, input, workspace),
         };
         column.map_err(|error| in_column(&file.path, field, error))
     }

@@ -5,7 +5,7 @@
 
 use crate::{Batch, Column, Dictionary, Position, Selection, Source, kernels};
 use fusion_core::program::{Slot, SlotInfo};
-use fusion_core::{Error, Result};
+use fusion_core::{DataType, Result, invalid};
 use std::sync::Arc;
 
 /// Below this share of live rows, in percent, copying them costs less than computing the rest.
@@ -167,20 +167,34 @@ impl Frame {
         Ok(column)
     }
 
+    /// A field of one of the source's structs, if the source can give it without making the struct.
+    pub fn source_field(&mut self, slot: Slot, field: usize) -> Result<Option<Column>> {
+        if slot >= self.sourced || self.held[slot].is_some() {
+            return Ok(None);
+        }
+        let column = self.source.field(slot, field, self.levels.first())?;
+        column.map(|own| self.checked(own, self.infos[slot].data_type.parts()[field])).transpose()
+    }
+
     pub fn columns(&mut self, slots: &[Slot]) -> Result<Vec<Column>> {
         slots.iter().map(|&slot| self.column(slot)).collect()
     }
 
+    /// Generated code trusts a column's length and type, and a source is anyone's to write.
+    fn checked(&self, column: Column, wanted: DataType) -> Result<Column> {
+        let (rows, of) = (column.len(), column.data_type());
+        if (rows, of) != (self.rows, wanted) {
+            return Err(invalid!(
+                "a source gave {rows} rows of {of} for {} of {wanted}",
+                self.rows
+            ));
+        }
+        Ok(column)
+    }
+
     fn read(&mut self, slot: Slot) -> Result<Column> {
         let (column, info) = (self.source.column(slot, self.levels.first())?, self.infos[slot]);
-        // Generated code trusts both, and a source is anyone's to write.
-        if column.len() != self.rows || column.data_type() != info.data_type {
-            let (rows, of) = (column.len(), column.data_type());
-            return Err(Error::Invalid(format!(
-                "a source gave {rows} rows of {of} for {} of {}",
-                self.rows, info.data_type
-            )));
-        }
+        let column = self.checked(column, info.data_type)?;
         match !info.nullable && column.may_have_nulls() {
             true => column.without_nulls(self.names.get(slot).map_or("", String::as_str)),
             false => Ok(column),

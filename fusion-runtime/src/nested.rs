@@ -36,10 +36,17 @@ impl<'a> Cells<'a> {
             // With the form a constant, the loop has no branch on it.
             Form::Bytes => {
                 let texts = Cells { form: Form::Bytes, ..self };
-                write_array(out, Form::Bytes, rows.map(|row| texts.get(row)))
+                write_array(
+                    out,
+                    Form::Bytes,
+                    rows.map(
+                        #[inline(always)]
+                        |row| texts.get(row),
+                    ),
+                )
             }
             _ if form.is_plain() && is_whole() => {
-                write_numbers(out, form, &self.data[rows.start * width..rows.end * width])
+                write_numbers(out, form, &self.data[rows.start * width..], rows.len())
             }
             _ => write_array(out, form, rows.map(|row| self.get(row))),
         }
@@ -99,18 +106,23 @@ impl Column {
         let flat: Vec<Column> = fields.iter().map(Column::flatten).collect();
         let cells: Vec<Cells> = flat.iter().map(Cells::of).collect();
         Self::packed(of, rows, &flat, |row, out| {
-            packed::write_struct(out, cells.iter().map(|own| (own.form, own.get(row))))
+            packed::write_struct(
+                out,
+                cells.iter().map(
+                    #[inline(always)]
+                    |own| (own.form, own.get(row)),
+                ),
+            )
         })
     }
 
     /// The packed value in a row of a flat column, or no bytes for NULL.
     #[inline(always)]
     pub(crate) fn packed_at(&self, row: usize) -> &[u8] {
-        if self.validity().is_none_or(|validity| validity[row] != 0) {
-            self.bytes(row)
-        } else {
-            &[]
-        }
+        assert!(self.data_type().is_nested() && self.dictionary().is_none(), "not packed");
+        Cells { data: self.data(), validity: self.validity(), form: Form::Bytes }
+            .get(row)
+            .map_or(&[], Value::bytes)
     }
 
     /// The part at `index` of a flat nested column: a struct's field, or all of an array's
@@ -141,6 +153,8 @@ pub(crate) struct Parts<'a> {
     form: Form,
     owner: Option<Owner>,
     values: Vec<u8>,
+    len: usize,
+    /// Ends at the last NULL.
     validity: Vec<u8>,
     _whole: &'a Column,
 }
@@ -150,11 +164,11 @@ impl<'a> Parts<'a> {
     pub fn new(whole: &'a Column, data_type: DataType) -> Self {
         let (form, owner) = (Form::of(data_type), whole.owner().filter(|_| data_type.is_view()));
         let (values, validity) = Default::default();
-        Parts { data_type, form, owner: owner.cloned(), values, validity, _whole: whole }
+        Parts { data_type, form, owner: owner.cloned(), values, len: 0, validity, _whole: whole }
     }
 
     pub fn len(&self) -> usize {
-        self.validity.len()
+        self.len
     }
 
     #[inline(always)]
@@ -166,7 +180,11 @@ impl<'a> Parts<'a> {
         let end = self.values.len() + if self.form.is_plain() { self.form.slot() } else { 16 };
         self.values.extend_from_slice(&bits.to_le_bytes());
         self.values.truncate(end);
-        self.validity.push(value.is_some().into());
+        if value.is_none() {
+            self.validity.resize(self.len, 1);
+            self.validity.push(0);
+        }
+        self.len += 1;
     }
 
     /// Adds those of `positions` that a packed array has.
@@ -178,7 +196,7 @@ impl<'a> Parts<'a> {
         if self.form.is_plain() && own.len() * 512 >= array.len() && !array.has_nulls() {
             let width = self.form.slot();
             self.values.extend_from_slice(&array.slots()[own.start * width..own.end * width]);
-            self.validity.resize(self.validity.len() + own.len(), 1);
+            self.len += own.len();
         } else {
             own.for_each(|at| self.push(array.get(at)));
         }
@@ -188,6 +206,7 @@ impl<'a> Parts<'a> {
         if self.data_type == DataType::Boolean {
             self.values.iter_mut().for_each(|value| *value &= 1);
         }
+        self.validity.resize(self.len, 1);
         let data = for_width!(self.data_type.width(), T => {
             Buffer::from_vec(bytemuck::pod_collect_to_vec::<u8, T>(&self.values))
         });

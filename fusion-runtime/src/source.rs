@@ -53,6 +53,17 @@ pub trait Source: Send {
     /// a column and batch.
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column>;
 
+    /// One field of a column of structs, as [`Source::column`] would give it, if that costs less
+    /// than the whole. It may be asked for several, and then for the whole.
+    fn field(
+        &mut self,
+        _index: usize,
+        _field: usize,
+        _selection: Option<&Selection>,
+    ) -> Result<Option<Column>> {
+        Ok(None)
+    }
+
     /// The memory that its buffers take, which counts against the run's limit.
     fn bytes(&self) -> usize {
         0

@@ -18,6 +18,13 @@ use fusion_core::{Error, Result, Scalar};
 
 pub(crate) enum Stage {
     Compute(ComputeStep),
+    /// A struct's field, straight from the source if that can be.
+    Field {
+        of: Slot,
+        field: usize,
+        output: Slot,
+        otherwise: ComputeStep,
+    },
     Set(Slot, Column),
     Filter(Slot),
     Sift(Sifter),
@@ -67,12 +74,23 @@ impl Stage {
                     KernelRunner::new(call, args, *guard, frame, context.inputs.host.clone())?,
                     args.iter().chain(guard).copied(),
                 );
-                Stage::Compute(ComputeStep::new(
+                let step = ComputeStep::new(
                     Box::new(runner),
                     inputs.collect(),
                     vec![*output],
                     call.is_pure(),
-                ))
+                );
+                match &call.literals[..] {
+                    &[_, Some(Scalar::Int(field))] if call.function.name() == "field" => {
+                        Stage::Field {
+                            of: args[0],
+                            field: field as usize,
+                            output: *output,
+                            otherwise: step,
+                        }
+                    }
+                    _ => Stage::Compute(step),
+                }
             }
             Step::Filter(slot) => Stage::Filter(*slot),
             Step::Sift { table, keys } => Stage::Sift(Sifter {
@@ -132,6 +150,12 @@ impl Stage {
         match (self, groups) {
             (Stage::Compute(step), groups) => {
                 return step.run(frame, groups.map_or(std::ptr::null_mut(), GroupTable::records));
+            }
+            (Stage::Field { of, field, output, otherwise }, _) => {
+                match frame.source_field(*of, *field)? {
+                    Some(column) => frame.set(*output, column),
+                    None => return otherwise.run(frame, std::ptr::null_mut()),
+                }
             }
             (Stage::Set(slot, column), _) => frame.set(*slot, column.clone()),
             (Stage::Filter(slot), _) => {

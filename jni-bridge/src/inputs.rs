@@ -138,6 +138,15 @@ impl Source for FileSource {
         self.files.column(index, selection).map_err(unreadable)
     }
 
+    fn field(
+        &mut self,
+        index: usize,
+        field: usize,
+        selection: Option<&Selection>,
+    ) -> Result<Option<Column>> {
+        self.files.field(index, field, selection).map_err(unreadable)
+    }
+
     fn bytes(&self) -> usize {
         self.files.bytes()
     }

@@ -61,13 +61,18 @@ impl<'a> Argument<'a> {
             bytemuck::pod_read_unaligned(&data[row * size_of::<T>()..][..size_of::<T>()])
         }
         let (data, own) = (self.data, row & self.row_mask);
-        self.is_valid(row).then(|| match form {
+        if !self.is_valid(row) {
+            return None;
+        }
+        Some(match form {
             Form::One => Value::Number(at::<i8>(data, own).into()),
             Form::Two => Value::Number(at::<i16>(data, own).into()),
             Form::Four => Value::Number(at::<i32>(data, own).into()),
             Form::Eight => Value::Number(at::<i64>(data, own).into()),
             Form::Wide => Value::Number(at(data, own)),
-            Form::Bytes => Value::Bytes(self.texts()(row).bytes()),
+            Form::Bytes => {
+                Value::Bytes(Text(bytemuck::from_bytes(&data[own * 16..][..16])).bytes())
+            }
         })
     }
 
@@ -77,12 +82,14 @@ impl<'a> Argument<'a> {
     }
 
     /// Reads the value of a row.
+    #[inline]
     pub(crate) fn reader<T: Pod>(self) -> impl Fn(usize) -> &'a T + Copy {
         let values = self.values();
         move |row| &values[row & self.row_mask]
     }
 
     /// Reads the string of a row. The function's entry must have typed this argument as one.
+    #[inline]
     pub(crate) fn texts(self) -> impl Fn(usize) -> Text<'a> + Copy {
         let views = self.reader::<View>();
         move |row| Text(views(row))

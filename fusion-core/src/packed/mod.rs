@@ -96,20 +96,17 @@ impl Form {
 
     #[inline(always)]
     fn read(self, bytes: &[u8], slot: usize) -> Value<'_> {
-        let pointed = || {
-            let word: u64 = read(bytes, slot);
-            &bytes[(word >> 32) as usize..][..word as u32 as usize]
-        };
         Value::Number(match self {
             Form::One => read::<i8>(bytes, slot).into(),
             Form::Two => read::<i16>(bytes, slot).into(),
             Form::Four => read::<i32>(bytes, slot).into(),
             Form::Eight => read::<i64>(bytes, slot).into(),
             Form::Wide => {
-                let sign = pointed().first().map_or(0, |&first| i128::from(first as i8 >> 7));
-                pointed().iter().fold(sign, |all, &byte| all << 8 | i128::from(byte))
+                let sign =
+                    pointed(bytes, slot).first().map_or(0, |&first| i128::from(first as i8 >> 7));
+                pointed(bytes, slot).iter().fold(sign, |all, &byte| all << 8 | i128::from(byte))
             }
-            Form::Bytes => return Value::Bytes(pointed()),
+            Form::Bytes => return Value::Bytes(pointed(bytes, slot)),
         })
     }
 }
@@ -117,6 +114,13 @@ impl Form {
 #[inline(always)]
 fn read<T: bytemuck::Pod>(bytes: &[u8], at: usize) -> T {
     bytemuck::pod_read_unaligned(&bytes[at..at + size_of::<T>()])
+}
+
+/// The bytes that a slot points to.
+#[inline(always)]
+fn pointed(bytes: &[u8], slot: usize) -> &[u8] {
+    let word: u64 = read(bytes, slot);
+    &bytes[(word >> 32) as usize..][..word as u32 as usize]
 }
 
 /// The bytes of the NULL bits of `count` slots.
@@ -133,7 +137,11 @@ fn is_set(bits: &[u8], at: usize) -> bool {
 /// The field at `index` of a struct that has `count`.
 #[inline(always)]
 pub fn field(packed: &[u8], count: usize, index: usize, form: Form) -> Option<Value<'_>> {
-    (!is_set(packed, index)).then(|| form.read(packed, null_bytes(count) + 8 * index))
+    if is_set(packed, index) {
+        None
+    } else {
+        Some(form.read(packed, null_bytes(count) + 8 * index))
+    }
 }
 
 /// The fields of a struct of these types.
@@ -181,14 +189,16 @@ impl<'a> Array<'a> {
     /// Whether some element is NULL.
     #[inline(always)]
     pub fn has_nulls(self) -> bool {
-        (0..self.len.div_ceil(64)).any(|word| read::<u64>(self.packed, 8 + 8 * word) != 0)
+        self.packed
+            .get(8..8 + null_bytes(self.len))
+            .is_some_and(|bits| bits.as_chunks::<8>().0.iter().any(|&word| word != [0; 8]))
     }
 
     /// The element at `index`, which must be below the length.
     #[inline(always)]
     pub fn get(self, index: usize) -> Option<Value<'a>> {
         let slot = 8 + null_bytes(self.len) + index * self.form.slot();
-        (!is_set(self.packed, 64 + index)).then(|| self.form.read(self.packed, slot))
+        if is_set(self.packed, 64 + index) { None } else { Some(self.form.read(self.packed, slot)) }
     }
 
     /// All elements.
@@ -196,7 +206,10 @@ impl<'a> Array<'a> {
     pub fn iter(
         self,
     ) -> impl ExactSizeIterator<Item = Option<Value<'a>>> + DoubleEndedIterator + Clone {
-        (0..self.len).map(move |index| self.get(index))
+        (0..self.len).map(
+            #[inline(always)]
+            move |index| self.get(index),
+        )
     }
 
     /// The slots of all elements.

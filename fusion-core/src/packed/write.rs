@@ -1,10 +1,19 @@
 //! Appends packed values to a buffer. Equal parts give equal bytes, which are also Spark's.
 
 use super::{Form, Value, null_bytes};
+use crate::View;
+
+/// Up to this many bytes are written as one block and cut back, which needs no call and no branch.
+const BLOCK: usize = 64;
 
 #[inline(always)]
 fn grow(out: &mut Vec<u8>, bytes: usize) {
-    out.resize(out.len() + bytes, 0);
+    let end = out.len() + bytes;
+    match bytes {
+        ..=BLOCK => out.extend_from_slice(&[0; BLOCK]),
+        _ => out.resize(end, 0),
+    }
+    out.truncate(end);
 }
 
 /// Fills the slot at `slot` of the value that begins at `start`.
@@ -27,8 +36,13 @@ fn put(out: &mut Vec<u8>, start: usize, slot: usize, form: Form, value: Value<'_
 #[inline(always)]
 fn append_padded(out: &mut Vec<u8>, bytes: &[u8]) {
     let end = out.len() + bytes.len().next_multiple_of(8);
-    out.extend_from_slice(bytes);
-    out.extend_from_slice(&[0; 8]);
+    if bytes.len() <= View::INLINE {
+        let short: u128 = bytemuck::cast(View::new(bytes));
+        out.extend_from_slice(&(short >> 32).to_le_bytes());
+    } else {
+        out.extend_from_slice(bytes);
+        out.extend_from_slice(&[0; 8]);
+    }
     out.truncate(end);
 }
 
@@ -51,13 +65,19 @@ pub fn write_array<'a>(
     }
 }
 
-/// Appends an array without NULLs of a plain form, given its slots.
+/// Appends an array without NULLs of a plain form, whose slots are the first `len` of `slots`.
 #[inline(always)]
-pub fn write_numbers(out: &mut Vec<u8>, form: Form, slots: &[u8]) {
-    let len = slots.len() >> form.slot().trailing_zeros();
+pub fn write_numbers(out: &mut Vec<u8>, form: Form, slots: &[u8], len: usize) {
+    let size = len * form.slot();
     out.extend_from_slice(&(len as u64).to_le_bytes());
-    (0..len.div_ceil(64)).for_each(|_| out.extend_from_slice(&[0; 8]));
-    append_padded(out, slots);
+    grow(out, null_bytes(len));
+    let Some(block) = slots.first_chunk::<BLOCK>().filter(|_| size <= BLOCK) else {
+        return append_padded(out, &slots[..size]);
+    };
+    let end = out.len() + size;
+    out.extend_from_slice(block);
+    out.truncate(end);
+    grow(out, size.next_multiple_of(8) - size);
 }
 
 /// Appends a struct.

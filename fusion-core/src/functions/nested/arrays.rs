@@ -4,7 +4,7 @@ use super::{Element, arrays, element_of, lenient, strict};
 use crate::DataType::{self, Boolean, Int32, Int64};
 use crate::functions::{Body, Call, Declined, Definition, Kernel};
 use crate::packed::{Array, Form, Value, compare};
-use crate::{Overflow, Result, Scalar};
+use crate::{Overflow, Result, Scalar, View};
 use std::cmp::Ordering;
 
 fn indexed(args: &[DataType], _: Option<DataType>) -> Option<DataType> {
@@ -115,7 +115,15 @@ pub(super) fn find(array: Array<'_>, value: Element<'_>, of: DataType) -> Option
         // A NULL's slot is 0.
         (Some(Value::Number(bits)), Int32) if bits != 0 => slot_of::<4>(array.slots(), bits),
         (Some(Value::Number(bits)), Int64) if bits != 0 => slot_of::<8>(array.slots(), bits),
-        (_, DataType::String) => array.iter().position(|own| own == value),
+        (Some(Value::Bytes(text)), DataType::String) => {
+            let head = View::new(text).head();
+            let is_same = |own: &[u8]| {
+                own.len() == text.len()
+                    && View::new(own).head() == head
+                    && (own.len() <= 4 || own == text)
+            };
+            array.iter().position(|own| own.is_some_and(|own| is_same(own.bytes())))
+        }
         _ => array.iter().position(|own| compare(own, value, of).is_eq()),
     }
 }
@@ -145,6 +153,12 @@ fn extreme(call: &Call, better: Ordering) -> Result<Kernel> {
     let (of, form) = element_of(call.args[0]);
     Ok(Box::new(move |batch| {
         let array = arrays(batch.args[0], form);
+        if form != Form::Bytes && !of.is_float() {
+            return batch.try_pick(form, |row| {
+                let numbers = array(row).iter().flatten().map(Value::number);
+                Ok(if better.is_lt() { numbers.min() } else { numbers.max() }.map(Value::Number))
+            });
+        }
         batch.try_pick(form, |row| {
             Ok(array(row).iter().flatten().reduce(|best, own| {
                 if compare(Some(own), Some(best), of) == better { own } else { best }

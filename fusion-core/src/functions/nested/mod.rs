@@ -51,6 +51,7 @@ fn element_of(array: DataType) -> (DataType, Form) {
 }
 
 /// Reads the array of a row.
+#[inline(always)]
 fn arrays<'a>(arg: Argument<'a>, form: Form) -> impl Fn(usize) -> Array<'a> + Copy {
     let packed = arg.texts();
     move |row| Array::new(packed(row).bytes(), form)

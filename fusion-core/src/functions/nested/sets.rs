@@ -3,7 +3,7 @@
 use super::edits::listing;
 use super::{Element, arrays, element_of, is_hashable, strict};
 use crate::functions::{Body, Call, Definition, Kernel, same};
-use crate::packed::Array;
+use crate::packed::{Array, Form, write_array};
 use crate::{DataType, Result, Scalar};
 use foldhash::HashSet;
 
@@ -16,7 +16,7 @@ fn sets<const COUNT: usize>(args: &[DataType], _: Option<DataType>) -> Option<Da
 
 pub const FUNCTIONS: &[Definition] = &[
     strict("array_distinct", "The distinct elements, which may hold no float.", sets::<1>, |_| {
-        Body::partial(union)
+        Body::partial(distinct)
     }),
     strict("array_union", "Those of either array.", sets::<2>, |_| Body::partial(union)),
     strict("array_intersect", "Those of the first array that the second has.", sets::<2>, |_| {
@@ -56,6 +56,38 @@ fn membership<'a>(array: Array<'a>) -> impl Fn(&Element<'a>) -> bool {
         Some(set) => set.contains(wanted),
         None => array.iter().any(|own| own == *wanted),
     }
+}
+
+/// Most arrays are distinct already, and can stay as they are.
+fn distinct(call: &Call, _: &[Option<Scalar>]) -> Result<Kernel> {
+    let form = element_of(call.result).1;
+    Ok(Box::new(move |batch| {
+        let (packed, mut all) = (batch.args[0].texts(), Vec::new());
+        batch.try_write(|row, out| {
+            let array = Array::new(packed(row).bytes(), form);
+            let repeats = match form {
+                _ if array.len() > FEW => true,
+                Form::Four => has_equal_slots::<4>(array),
+                Form::Eight => has_equal_slots::<8>(array),
+                _ => true,
+            };
+            if repeats {
+                all.clear();
+                all.extend(array.iter());
+                keep_distinct(&mut all);
+                write_array(out, form, all.iter().copied());
+            } else {
+                out.extend_from_slice(packed(row).bytes());
+            }
+            Ok(Some(()))
+        })
+    }))
+}
+
+#[inline(always)]
+fn has_equal_slots<const WIDTH: usize>(array: Array<'_>) -> bool {
+    let slots = array.slots().as_chunks::<WIDTH>().0;
+    (1..slots.len()).any(|at| slots[..at].contains(&slots[at]))
 }
 
 fn union(call: &Call, _: &[Option<Scalar>]) -> Result<Kernel> {

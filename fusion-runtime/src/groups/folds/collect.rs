@@ -149,9 +149,9 @@ impl<const WIDTH: usize> Kind for Lists<WIDTH> {
 
     fn write(&self, list: &List<WIDTH>, out: &mut Vec<u8>) {
         match Form::of(self.element) {
-            form if form.is_plain() => {
-                self.pack(out, |out| packed::write_numbers(out, form, &list.stored))
-            }
+            form if form.is_plain() => self.pack(out, |out| {
+                packed::write_numbers(out, form, &list.stored, list.stored.len() / form.slot())
+            }),
             _ => self.write_each(out, list.iter().map(|(_, value)| value)),
         }
     }
