@@ -30,7 +30,7 @@
     <fusion.test.long>false</fusion.test.long>
     <fusion.test.corpus>none</fusion.test.corpus>
     <!-- Where Spark's SQL test scripts are, if they are to run. -->
-    <fusion.test.scripts></fusion.test.scripts>
+    <fusion.test.scripts>none</fusion.test.scripts>
   </properties>
 
   <dependencies>

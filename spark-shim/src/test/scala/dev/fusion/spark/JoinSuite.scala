@@ -102,7 +102,7 @@ class JoinSuite extends SparkSuite {
   test("a join that stays Spark's gets its sorts, or its relation, back") {
     tables
     for (hint <- Seq("MERGE", "BROADCAST")) inBothModes(Adaptive) {
-      val on = "l.k = r.k AND levenshtein(l.s, r.s) < l.v"
+      val on = s"l.k = r.k AND ${Rooted.registered(spark)}(length(r.s)) < l.v"
       val query = agree(s"SELECT /*+ $hint(r) */ l.v, r.v FROM jl l JOIN jr r ON $on")
       assert(nodes(query) { case join: BaseJoinExec => join }.length == 1)
     }

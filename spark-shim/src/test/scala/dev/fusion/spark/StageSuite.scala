@@ -70,9 +70,11 @@ class StageSuite extends SparkSuite {
 
   test("EXPLAIN shows stages and reasons before a query runs") {
     for (mode <- Seq("", "FORMATTED", "EXTENDED")) inBothModes(Adaptive) {
-      val text = spark.sql(s"EXPLAIN $mode SELECT md5(flag) FROM ($q1)").head().getString(0)
+      val sql = s"SELECT parse_json(s) FROM (SELECT max(sentences(flag)[0][0]) s FROM ($q1))"
+      val text = spark.sql(s"EXPLAIN $mode $sql").head().getString(0)
       assert(text.contains("FusionStage runs FusionScan parquet -> Filter"))
-      assert(text.contains("Spark runs Project: the expression md5"))
+      assert(text.contains("By stride in the JVM: the expression"))
+      assert(text.contains(": the type variant"))
     }
   }
 

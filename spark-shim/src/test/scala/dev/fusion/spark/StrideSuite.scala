@@ -4,10 +4,8 @@ import scala.jdk.CollectionConverters._
 
 import org.apache.spark.sql.Observation
 import org.apache.spark.sql.api.java.UDF2
-import org.apache.spark.sql.catalyst.expressions.{Expression, UnaryExpression}
-import org.apache.spark.sql.catalyst.expressions.codegen.{CodegenContext, ExprCode}
 import org.apache.spark.sql.functions.{expr, udf}
-import org.apache.spark.sql.types.{DataType, StringType}
+import org.apache.spark.sql.types.StringType
 
 /** Expressions that the JVM evaluates inside a native stage. */
 class StrideSuite extends SparkSuite {
@@ -77,11 +75,7 @@ class StrideSuite extends SparkSuite {
   }
 
   test("an expression that cannot be serialised stays with Spark's generated code") {
-    spark.sessionState.functionRegistry.createOrReplaceTempFunction(
-      "rooted",
-      a => Rooted(a.head, new Object),
-      "scala_udf")
-    fallsBack("SELECT rooted(id) FROM strided", "cannot be serialised")
+    fallsBack(s"SELECT ${Rooted.registered(spark)}(id) FROM strided", "cannot be serialised")
   }
 
   test("results too large for one batch") {
@@ -122,13 +116,4 @@ class StrideSuite extends SparkSuite {
     spark.udf.register("counted", udf(() => 1).asNondeterministic())
     inOneStage("SELECT sum(c) FROM (SELECT counted() c FROM strided)")
   }
-}
-
-private final case class Rooted(child: Expression, anchor: Object) extends UnaryExpression {
-  override def dataType: DataType = child.dataType
-
-  override protected def doGenCode(context: CodegenContext, code: ExprCode): ExprCode =
-    defineCodeGen(context, code, value => s"$value + 1")
-
-  override protected def withNewChildInternal(replaced: Expression): Expression = copy(replaced)
 }

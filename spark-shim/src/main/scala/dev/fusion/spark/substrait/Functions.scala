@@ -135,8 +135,10 @@ object Functions {
   }
 
   /** Another expression with the meaning of `e`, if the engine runs it as that. */
-  def rewritten(e: Expression): Option[Expression] =
-    Lambdas.rewritten.orElse(Nested.rewritten).lift(e)
+  def rewritten(e: Expression): Option[Expression] = e match {
+    case Cast(Literal(null, NullType), to, _, _) => Some(Literal(null, to))
+    case _ => Lambdas.rewritten.orElse(Nested.rewritten).lift(e)
+  }
 
   /** The children of `e`, or all operands of a chain. */
   def parts(e: Expression): Seq[Expression] = e match {

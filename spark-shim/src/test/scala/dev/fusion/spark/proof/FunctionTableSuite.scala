@@ -25,7 +25,10 @@ class FunctionTableSuite extends Proof {
         val (actual, query) = run(session, sql, fusion = true)
         val plan = own.queryExecution.analyzed
         def varies =
-          plan.containsPattern(CURRENT_LIKE) || run(session, sql, fusion = false)._1 != expected
+          plan.containsPattern(CURRENT_LIKE) || !plan.deterministic || run(
+            session,
+            sql,
+            fusion = false)._1 != expected
         if (actual != expected && !varies) differs(name, sql, expected, actual)
         val hosted =
           query.toSeq.flatMap(stages).flatMap(_.metrics.get("strideRows")).map(_.value).sum

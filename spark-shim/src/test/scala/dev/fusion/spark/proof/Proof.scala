@@ -17,7 +17,13 @@ abstract class Proof extends SparkSuite {
   /** A session in which even queries of constants reach Fusion. */
   def unfoldedSession(): SparkSession = {
     val session = spark.newSession()
-    val rules = Seq("ConstantFolding", "ConvertToLocalRelation", "NullPropagation")
+    val rules = Seq(
+      "ConstantFolding",
+      "ConvertToLocalRelation",
+      "NullPropagation",
+      "BooleanSimplification",
+      "SimplifyConditionals",
+      "SimplifyExtractValueOps")
       .map("org.apache.spark.sql.catalyst.optimizer." + _)
     session.conf.set("spark.sql.optimizer.excludedRules", rules.mkString(","))
     session.conf.set(Settings.ConvertAlways.key, true)
@@ -58,7 +64,7 @@ abstract class Proof extends SparkSuite {
 
   /** Fails on any difference, and gives the share of queries that were native throughout. */
   def conclude(): Double = {
-    info(tally)
+    if (counts.nonEmpty) info(tally)
     assert(differences.isEmpty, s"${differences.length} differences")
     counts(Native).toDouble / counts.values.sum
   }

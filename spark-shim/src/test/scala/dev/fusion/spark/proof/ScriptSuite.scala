@@ -17,7 +17,8 @@ import org.apache.spark.sql.types.StringType
  * folder of its unpacked tests jar, and `fusion.test.only` a pattern for the scripts' names.
  */
 class ScriptSuite extends Proof {
-  private val unpacked = sys.props.get("fusion.test.scripts").filter(_.nonEmpty).map(Paths.get(_))
+  private val unpacked =
+    sys.props.get("fusion.test.scripts").map(Paths.get(_)).filter(Files.isDirectory(_))
 
   private def inputs = unpacked.get.resolve("sql-tests/inputs")
 
