@@ -1,4 +1,4 @@
-//! Short forms for the entries and kernels of functions on strings and numbers.
+//! Short forms for the entries and kernels of functions.
 
 use super::kernel::{Declined, Row};
 use super::{Body, Call, Definition, Kernel, Order};

@@ -1,6 +1,6 @@
 //! Functions that read an array and give a single value.
 
-use super::{Element, arrays, element_of, lenient, strict};
+use super::{Element, arrays, element_of, entry, lenient};
 use crate::DataType::{self, Boolean, Int32, Int64};
 use crate::functions::{Body, Call, Declined, Definition, Kernel};
 use crate::packed::{Array, Form, Value, compare};
@@ -20,13 +20,13 @@ pub(super) fn is_search(args: &[DataType]) -> bool {
 }
 
 pub const FUNCTIONS: &[Definition] = &[
-    strict(
+    entry(
         "size",
         "The number of an array's elements, as `i32`.",
         |args, _| matches!(args, [DataType::Array(_)]).then_some(Int32),
         |_| Body::infallible(size),
     ),
-    strict(
+    entry(
         "array_get",
         "The element at an `i32` position, from 0. Another position is an overflow.",
         indexed,
@@ -35,7 +35,7 @@ pub const FUNCTIONS: &[Definition] = &[
             _ => Body::partial(|call, _| element(call, false)),
         },
     ),
-    strict(
+    entry(
         "element_at",
         "The same from 1, or back from -1. 0 is an error.",
         indexed,
@@ -46,22 +46,22 @@ pub const FUNCTIONS: &[Definition] = &[
             _ => Body::partial(|call, _| element(call, true)),
         },
     ),
-    strict(
+    entry(
         "array_contains",
         "Whether an element equals the value. NULL if none does and one is NULL.",
         |args, _| is_search(args).then_some(Boolean),
         |_| Body::partial(contains),
     ),
-    strict(
+    entry(
         "array_position",
         "The position from 1 of the first element that equals the value, or 0, as `i64`.",
         |args, _| is_search(args).then_some(Int64),
         |_| Body::partial(position),
     ),
-    strict("array_min", "The least element that is not NULL.", ordered_element, |_| {
+    entry("array_min", "The least element that is not NULL.", ordered_element, |_| {
         Body::partial(|call, _| extreme(call, Ordering::Less))
     }),
-    strict("array_max", "The greatest element that is not NULL.", ordered_element, |_| {
+    entry("array_max", "The greatest element that is not NULL.", ordered_element, |_| {
         Body::partial(|call, _| extreme(call, Ordering::Greater))
     }),
     lenient(

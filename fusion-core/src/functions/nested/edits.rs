@@ -1,7 +1,7 @@
 //! Functions that make an array.
 
 use super::arrays::is_search;
-use super::{Element, MOST_ELEMENTS, TOO_LONG, arrays, element_of, lenient, strict};
+use super::{Element, MOST_ELEMENTS, TOO_LONG, arrays, element_of, entry, lenient};
 use crate::DataType::{self, Boolean, Int32};
 use crate::functions::kernel::Row;
 use crate::functions::{Argument, Body, Call, Declined, Definition, Kernel, same};
@@ -19,10 +19,8 @@ pub const FUNCTIONS: &[Definition] = &[
         |args, _| DataType::array(same(args)?).ok(),
         |_| Body::partial(make).taking_nulls(),
     ),
-    strict("array_concat", "The elements of all the arrays.", all_arrays, |_| {
-        Body::partial(concat)
-    }),
-    strict(
+    entry("array_concat", "The elements of all the arrays.", all_arrays, |_| Body::partial(concat)),
+    entry(
         "flatten",
         "The elements of an array's arrays. NULL if one of those is.",
         |args, _| {
@@ -33,13 +31,13 @@ pub const FUNCTIONS: &[Definition] = &[
         },
         |_| Body::partial(flatten),
     ),
-    strict(
+    entry(
         "array_reverse",
         "The elements from the last to the first.",
         |args, _| all_arrays(args, None).filter(|_| args.len() == 1),
         |_| Body::partial(reverse),
     ),
-    strict(
+    entry(
         "array_sort",
         "The elements in order, given whether it ascends and whether NULLs come first.",
         |args, _| match args {
@@ -48,7 +46,7 @@ pub const FUNCTIONS: &[Definition] = &[
         },
         |_| Body::partial(sort),
     ),
-    strict(
+    entry(
         "slice",
         "At most a number of elements, from a position as `element_at` has it.",
         |args, _| {
@@ -56,13 +54,13 @@ pub const FUNCTIONS: &[Definition] = &[
         },
         |_| Body::declining(slice),
     ),
-    strict(
+    entry(
         "array_remove",
         "The elements that do not equal the value.",
         |args, _| is_search(args).then(|| args[0]),
         |_| Body::partial(remove),
     ),
-    strict(
+    entry(
         "array_keep",
         "The elements for which an array of booleans has TRUE.",
         |args, _| match args {
@@ -77,7 +75,7 @@ pub const FUNCTIONS: &[Definition] = &[
         |args, _| if let [value, Int32] = args { DataType::array(*value).ok() } else { None },
         |_| Body::declining(repeat).taking_nulls(),
     ),
-    strict(
+    entry(
         "sequence",
         "The integers from the first to the second, by 1, by -1 or by a third argument.",
         |args, _| {

@@ -2,7 +2,7 @@
 
 use super::arrays::find;
 use super::sets::keep_distinct;
-use super::{arrays, element_of, is_hashable, strict};
+use super::{arrays, element_of, entry, is_hashable};
 use crate::functions::{Body, Call, Declined, Definition, Kernel};
 use crate::packed::{Array, Form, entries, write_map};
 use crate::{DataType, Result, Scalar, View};
@@ -12,13 +12,13 @@ fn half<const PART: usize>(args: &[DataType], _: Option<DataType>) -> Option<Dat
 }
 
 pub const FUNCTIONS: &[Definition] = &[
-    strict("map_keys", "The array of a map's keys.", half::<0>, |_| {
+    entry("map_keys", "The array of a map's keys.", half::<0>, |_| {
         Body::partial(|_, _| Ok(array(0)))
     }),
-    strict("map_values", "The array of its values.", half::<1>, |_| {
+    entry("map_values", "The array of its values.", half::<1>, |_| {
         Body::partial(|_, _| Ok(array(1)))
     }),
-    strict(
+    entry(
         "map_get",
         "The value of a key, or NULL.",
         |args, _| match args {
@@ -29,7 +29,7 @@ pub const FUNCTIONS: &[Definition] = &[
         },
         |_| Body::partial(get),
     ),
-    strict(
+    entry(
         "make_map",
         "A map of an array of keys, which are distinct and hold no float, and one of as many values.",
         |args, _| match args {

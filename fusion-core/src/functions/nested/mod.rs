@@ -12,6 +12,7 @@ pub(super) use maps::FUNCTIONS as MAPS;
 pub(super) use sets::FUNCTIONS as ARRAY_SETS;
 pub(super) use structs::FUNCTIONS as STRUCTS;
 
+use super::entry::entry;
 use super::{Argument, Body, Call, Declined, Definition, Order};
 use crate::DataType;
 use crate::packed::{Array, Form, Value};
@@ -23,23 +24,11 @@ type Element<'a> = Option<Value<'a>>;
 const MOST_ELEMENTS: usize = 1 << 26;
 const TOO_LONG: Declined = Declined("an array of too many elements");
 
-type Typing = fn(&[DataType], Option<DataType>) -> Option<DataType>;
-
-/// A function whose result is NULL where an argument is.
-const fn strict(
-    name: &'static str,
-    summary: &'static str,
-    result: Typing,
-    body: fn(&Call) -> Body,
-) -> Definition {
-    Definition { name, summary, result, order: Order::UntilNull, body }
-}
-
 /// A function whose kernel takes NULL arguments.
 const fn lenient(
     name: &'static str,
     summary: &'static str,
-    result: Typing,
+    result: fn(&[DataType], Option<DataType>) -> Option<DataType>,
     body: fn(&Call) -> Body,
 ) -> Definition {
     Definition { name, summary, result, order: Order::All, body }

@@ -1,7 +1,7 @@
 //! Arrays as sets. Each element comes where it first appears, and NULL is an element like any.
 
 use super::edits::listing;
-use super::{Element, arrays, element_of, is_hashable, strict};
+use super::{Element, arrays, element_of, entry, is_hashable};
 use crate::functions::{Body, Call, Definition, Kernel, same};
 use crate::packed::{Array, Form, write_array};
 use crate::{DataType, Result, Scalar};
@@ -15,17 +15,17 @@ fn sets<const COUNT: usize>(args: &[DataType], _: Option<DataType>) -> Option<Da
 }
 
 pub const FUNCTIONS: &[Definition] = &[
-    strict("array_distinct", "The distinct elements, which may hold no float.", sets::<1>, |_| {
+    entry("array_distinct", "The distinct elements, which may hold no float.", sets::<1>, |_| {
         Body::partial(distinct)
     }),
-    strict("array_union", "Those of either array.", sets::<2>, |_| Body::partial(union)),
-    strict("array_intersect", "Those of the first array that the second has.", sets::<2>, |_| {
+    entry("array_union", "Those of either array.", sets::<2>, |_| Body::partial(union)),
+    entry("array_intersect", "Those of the first array that the second has.", sets::<2>, |_| {
         Body::partial(|call, _| shared(call, true))
     }),
-    strict("array_except", "Those of the first array that the second lacks.", sets::<2>, |_| {
+    entry("array_except", "Those of the first array that the second lacks.", sets::<2>, |_| {
         Body::partial(|call, _| shared(call, false))
     }),
-    strict(
+    entry(
         "arrays_overlap",
         "Whether they share an element. NULL if not, while one has a NULL and neither is empty.",
         |args, _| sets::<2>(args, None).and(Some(DataType::Boolean)),

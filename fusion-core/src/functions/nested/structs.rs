@@ -1,6 +1,6 @@
 //! Making and reading structs, and the order of any nested value.
 
-use super::{arrays, lenient, strict};
+use super::{arrays, entry, lenient};
 use crate::functions::{Body, Call, Definition, Kernel};
 use crate::packed::{self, Form, write_array, write_sort_key, write_struct};
 use crate::{DataType, Result, Scalar, invalid};
@@ -12,13 +12,13 @@ pub const FUNCTIONS: &[Definition] = &[
         |args, _| DataType::structure(args.to_vec()).ok(),
         |_| Body::partial(make_struct).taking_nulls(),
     ),
-    strict(
+    entry(
         "field",
         "A struct's field at a literal `i32` position, from 0. The call must name its type.",
         |args, wanted| wanted.filter(|_| matches!(args, [DataType::Struct(_), DataType::Int32])),
         |_| Body::partial(field),
     ),
-    strict(
+    entry(
         "array_fields",
         "The same for each struct of an array.",
         |args, wanted| match args {
@@ -29,7 +29,7 @@ pub const FUNCTIONS: &[Definition] = &[
         },
         |_| Body::partial(array_fields),
     ),
-    strict(
+    entry(
         "sort_key",
         "A binary value that orders as the argument does.",
         |args, _| matches!(args, [of] if of.is_ordered()).then_some(DataType::Binary),

@@ -15,20 +15,12 @@ pub(super) mod recognize;
 pub(super) mod units;
 mod zone;
 
+use super::entry::entry;
 use super::kernel::{Declined, Row};
-use super::{Argument, Body, Call, Definition, KernelBatch, Order, RowError};
+use super::{Argument, Call, KernelBatch, RowError};
 use crate::{DataType, Overflow, Result, Scalar, unsupported};
 
 const OUT_OF_RANGE: Declined = Declined("the result is out of range");
-
-const fn entry(
-    name: &'static str,
-    summary: &'static str,
-    result: fn(&[DataType], Option<DataType>) -> Option<DataType>,
-    body: fn(&Call) -> Body,
-) -> Definition {
-    Definition { name, summary, result, order: Order::UntilNull, body }
-}
 
 /// A result that is `None` if it has overflowed.
 #[inline]
