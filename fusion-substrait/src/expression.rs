@@ -1,13 +1,10 @@
 //! Expressions, apart from the meanings of the standard functions.
 
 use crate::extensions::Library;
-use crate::literal::{Interval, parse_time};
+use crate::literal::Interval;
 use crate::relation::{Column, Relation};
-use crate::types::Declared;
 use crate::{message::Message, plan::Converter, schema};
-use fusion_core::{
-    DataType, Error, Expr, MAX_PRECISION, Options, Result, Scalar, coerce, invalid, unsupported,
-};
+use fusion_core::{DataType, Error, Expr, Options, Result, Scalar, coerce, invalid, unsupported};
 
 /// The arguments of a call, by kind.
 #[derive(Default)]
@@ -189,38 +186,6 @@ impl Converter<'_> {
         let mut args = vec![self.operand(of, "value", input)?];
         args.extend(self.operands(of, "options", input)?);
         if args.len() == 1 { Ok(Expr::boolean(false)) } else { coerce("in", args, Options::ANSI) }
-    }
-
-    fn cast(&mut self, cast: &Message, input: &Relation) -> Result<Expr> {
-        let Declared { data_type: to, length, .. } =
-            self.declared(&cast.child("type", schema::TYPE)?)?;
-        let value = self.operand(cast, "input", input)?;
-        let behaviours = ["UNSPECIFIED", "RETURN_NULL", "THROW_EXCEPTION"];
-        let options = match cast.choice("failure_behavior", "FAILURE_BEHAVIOR_", &behaviours)? {
-            "RETURN_NULL" => Options::TRY,
-            _ => Options::ANSI,
-        };
-        let from = value.data_type();
-        let rounds = to.is_integer() && self.producer.rounds_to_integer();
-        match (value.as_literal(), length) {
-            (Some(Scalar::Null), _) => Ok(Expr::null(to)),
-            (Some(Scalar::Bytes(bytes)), Some(length)) if bytes.len() <= length => {
-                value.cast(to, options)
-            }
-            (_, Some(length)) => Err(unsupported!("a cast to a {to} of length {length}")),
-            (Some(Scalar::Bytes(text)), _)
-                if matches!(to, DataType::Date | DataType::TimestampNtz) =>
-            {
-                parse_time(text, to)
-            }
-            _ if rounds && from.is_float() => {
-                Err(unsupported!("DuckDB's rounding cast of {from} to {to}"))
-            }
-            _ if rounds && from.is_decimal() => {
-                value.cast(DataType::decimal(MAX_PRECISION, 0)?, options)?.cast(to, options)
-            }
-            _ => value.cast(to, options),
-        }
     }
 }
 

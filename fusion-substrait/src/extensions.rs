@@ -29,7 +29,9 @@ impl<'a> Extensions<'a> {
         let uris = sources("extension_uris", schema::URI, "extension_uri_anchor", "uri")?;
         let mut functions = HashMap::new();
         for declaration in plan.children("extensions", schema::DECLARATION)? {
-            let function = declaration.child("extension_function", schema::DECLARED_FUNCTION)?;
+            // A declared type or variation is refused where it is used.
+            let function = declaration.optional("extension_function", schema::DECLARED_FUNCTION)?;
+            let Some(function) = function else { continue };
             let urn = urns.get(&function.int("extension_urn_reference")?);
             let source = urn.or(uris.get(&function.int("extension_uri_reference")?)).copied();
             // The signature after the colon adds nothing to the arguments' own types.

@@ -5,6 +5,7 @@
 //! generated protobuf types drop the fields that their version does not know.
 
 mod aggregate;
+mod cast;
 mod combine;
 mod expression;
 mod extensions;
@@ -32,6 +33,9 @@ pub const EXTENSION_URN: &str = "extension:dev.fusion:functions";
 /// The type URL of a window's optimisation which says that its input is already sorted.
 pub const SORTED_INPUT: &str = "dev.fusion/SortedInput";
 
+/// The table that the query of an `ExtendedExpression` reads.
+pub const INPUT_TABLE: &str = "input";
+
 /// The size of the largest plan.
 pub const MAX_PLAN_BYTES: usize = 64 << 20;
 
@@ -48,16 +52,32 @@ pub fn from_bytes(plan: &[u8]) -> Result<Query> {
 
 /// Reads a plan in protobuf's JSON form.
 pub fn from_json(plan: &str) -> Result<Query> {
-    with_room(plan.len(), || {
-        let text = plan.trim_start_matches('\u{feff}');
-        check_json_nesting(text)?;
-        let mut parser = serde_json::Deserializer::from_str(text);
-        parser.disable_recursion_limit();
-        let json = serde_json::Value::deserialize(&mut parser)
-            .and_then(|json| parser.end().map(|()| json))
-            .map_err(|error| invalid!("the plan is not JSON: {error}"))?;
-        plan::convert(&Message::from_json(&json, schema::PLAN)?)
+    with_room(plan.len(), || plan::convert(&Message::from_json(&parse(plan)?, schema::PLAN)?))
+}
+
+/// Reads an `ExtendedExpression` in protobuf's binary form. The query has a column for each
+/// expression, and a row for each of the table [`INPUT_TABLE`].
+pub fn expressions_from_bytes(extended: &[u8]) -> Result<Query> {
+    with_room(extended.len(), || {
+        plan::convert_expressions(&Message::from_wire(extended, schema::EXTENDED)?)
     })
+}
+
+/// The same for protobuf's JSON form.
+pub fn expressions_from_json(extended: &str) -> Result<Query> {
+    with_room(extended.len(), || {
+        plan::convert_expressions(&Message::from_json(&parse(extended)?, schema::EXTENDED)?)
+    })
+}
+
+fn parse(plan: &str) -> Result<serde_json::Value> {
+    let text = plan.trim_start_matches('\u{feff}');
+    check_json_nesting(text)?;
+    let mut parser = serde_json::Deserializer::from_str(text);
+    parser.disable_recursion_limit();
+    serde_json::Value::deserialize(&mut parser)
+        .and_then(|json| parser.end().map(|()| json))
+        .map_err(|error| invalid!("the plan is not JSON: {error}"))
 }
 
 /// Converts on a thread of its own, since the caller's stack may be as small as a JVM's.

@@ -1,9 +1,9 @@
 //! The whole plan, and what its parts share.
 
 use crate::extensions::Extensions;
-use crate::relation::Column;
-use crate::{message::Message, producer::Producer, schema};
-use fusion_core::{DataType, Expr, Field, Query, Result, invalid, unsupported};
+use crate::relation::{Column, Relation};
+use crate::{INPUT_TABLE, message::Message, producer::Producer, schema};
+use fusion_core::{DataType, Expr, Field, Plan, Query, Result, invalid, unsupported};
 use std::collections::HashMap;
 
 /// Converts the parts of one plan. Each kind of part adds its methods in a file of its own.
@@ -35,13 +35,31 @@ pub fn convert(plan: &Message) -> Result<Query> {
     }
 }
 
+/// Reads an `ExtendedExpression` as a projection of [`INPUT_TABLE`].
+pub fn convert_expressions(extended: &Message) -> Result<Query> {
+    extended.optional("advanced_extensions", schema::ADVANCED)?;
+    let mut converter = Converter::new(extended)?;
+    let (fields, columns) =
+        converter.schema(&extended.child("base_schema", schema::NAMED_STRUCT)?)?;
+    let input = Relation { plan: Plan::scan(INPUT_TABLE, fields), columns };
+    let (mut columns, mut names) = (Vec::new(), Vec::new());
+    for referred in extended.children("referred_expr", schema::REFERRED)? {
+        columns.push(converter.column(&referred.child("expression", schema::EXPRESSION)?, &input)?);
+        names.extend(referred.texts("output_names")?);
+    }
+    if columns.is_empty() {
+        return Err(invalid!("the ExtendedExpression has no expression"));
+    }
+    converter.named(Relation { columns, ..input }, (!names.is_empty()).then_some(names))
+}
+
 impl<'a> Converter<'a> {
     fn new(plan: &Message<'a>) -> Result<Self> {
         let (producer, version) = match plan.optional("version", schema::VERSION)? {
             Some(version) => (version.text("producer")?, version.int("minor_number")?),
             None => ("", 0),
         };
-        let mut converter = Converter {
+        Ok(Converter {
             extensions: Extensions::of(plan)?,
             producer: Producer::named(producer),
             version,
@@ -49,15 +67,14 @@ impl<'a> Converter<'a> {
             in_lambda: false,
             bound: HashMap::new(),
             parameters: Vec::new(),
-        };
-        for binding in plan.children("parameter_bindings", schema::BINDING)? {
-            let value = converter.literal(&binding.child("value", schema::LITERAL)?)?;
-            converter.bound.insert(binding.int("parameter_anchor")?, value);
-        }
-        Ok(converter)
+        })
     }
 
     fn query(&mut self, plan: &Message) -> Result<Query> {
+        for binding in plan.children("parameter_bindings", schema::BINDING)? {
+            let value = self.literal(&binding.child("value", schema::LITERAL)?)?;
+            self.bound.insert(binding.int("parameter_anchor")?, value);
+        }
         let relations = plan.children("relations", schema::PLAN_REL)?;
         let top = match &relations[..] {
             [only] => only,
@@ -71,6 +88,11 @@ impl<'a> Converter<'a> {
             }
             _ => (self.relation(&top.child("rel", schema::REL)?)?, None),
         };
+        self.named(relation, names)
+    }
+
+    /// The query that gives the columns of `relation` under these names.
+    fn named(&mut self, relation: Relation, names: Option<Vec<&str>>) -> Result<Query> {
         // Names go depth first, so a struct has one before those of its fields.
         let (mut values, mut count) = (Vec::new(), 0);
         for column in &relation.columns {

@@ -175,7 +175,8 @@ impl Converter<'_> {
         relation.select(items.iter().map(|item| item.int("field")).collect::<Result<Vec<_>>>()?)
     }
 
-    fn schema(&self, named: &Message) -> Result<(Vec<Field>, Vec<Column>)> {
+    /// Reads a `NamedStruct`, as the fields of a scan and the columns over them.
+    pub fn schema(&self, named: &Message) -> Result<(Vec<Field>, Vec<Column>)> {
         let names = named.texts("names")?;
         let mismatch = || invalid!("a table's schema has {} names for other fields", names.len());
         let (mut fields, mut columns, mut next) = (Vec::new(), Vec::new(), 0);

@@ -44,12 +44,18 @@ shapes! {
         expected_type_urls = 5 version = 6 parameter_bindings = 7 extension_urns = 8
         execution_behavior = 10
     } refuse { type_aliases = 9 };
+    EXTENDED "ExtendedExpression" {
+        extension_uris = 1 extensions = 2 referred_expr = 3 base_schema = 4
+        advanced_extensions = 5 expected_type_urls = 6 version = 7 extension_urns = 8
+    };
+    REFERRED "ExpressionReference" { expression = 1 output_names = 3 } refuse { measure = 2 };
     VERSION "Version" { major_number = 1 minor_number = 2 patch_number = 3 git_hash = 4 producer = 5 };
     BINDING "DynamicParameterBinding" { parameter_anchor = 1 value = 2 };
     URI "SimpleExtensionURI" { extension_uri_anchor = 1 uri = 2 };
     URN "SimpleExtensionURN" { extension_urn_anchor = 1 urn = 2 };
-    DECLARATION "SimpleExtensionDeclaration" { extension_function = 3 }
-        refuse { extension_type = 1 extension_type_variation = 2 };
+    DECLARATION "SimpleExtensionDeclaration" {
+        extension_type = 1 extension_type_variation = 2 extension_function = 3
+    };
     DECLARED_FUNCTION "ExtensionFunction" {
         extension_uri_reference = 1 function_anchor = 2 name = 3 extension_urn_reference = 4
     };
