@@ -9,7 +9,10 @@
 //! | `jit` | [`jit`], and with it Cranelift |
 //! | `parquet` | [`parquet`] tables |
 //! | `substrait` | [`substrait`] plans |
+//! | `frontend` | `frontend`: all of those, Arrow files, and what a language binding needs |
 
+#[cfg(feature = "frontend")]
+pub mod frontend;
 pub mod pipeline;
 
 pub use fusion_core::window::{Bound, Window, WindowFunction};

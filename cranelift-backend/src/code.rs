@@ -13,6 +13,7 @@ use std::sync::{LazyLock, Mutex};
 
 const PAGE: usize = 4096;
 
+static HOST: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(host);
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// One compiled routine. Dropping it frees the code.
@@ -54,9 +55,17 @@ fn host() -> Result<OwnedTargetIsa> {
     target.finish(settings::Flags::new(flags)).map_err(internal)
 }
 
+/// The assembly that the JIT makes of `routine` for this CPU. A prefetch is listed as a byte load.
+pub fn assembly(routine: &Routine) -> Result<String> {
+    let (isa, mut context) = (HOST.clone()?, cranelift_codegen::Context::new());
+    translate::translate(routine, &mut context.func, isa.frontend_config());
+    context.set_disasm(true);
+    let code = context.compile(&*isa, &mut Default::default());
+    code.map_err(|error| internal(error.inner))?.vcode.clone().ok_or_else(|| internal("no listing"))
+}
+
 impl Code {
     pub fn compile(routine: &Routine) -> Result<Code> {
-        static HOST: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(host);
         let mut module =
             JITModule::new(JITBuilder::with_isa(HOST.clone()?, default_libcall_names()));
         let mut context = module.make_context();

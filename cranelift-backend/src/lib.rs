@@ -10,6 +10,7 @@ mod translate;
 mod vector;
 
 pub use cache::{Stats, set_cache_limit, stats};
+pub use code::assembly;
 
 use foldhash::HashMap;
 use fusion_core::lower::{LoopSpec, Shape};

@@ -14,7 +14,8 @@ pub fn list(root: &Path) -> Result<Vec<Split>> {
     let is_hidden = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_partition = entry.file_type().is_dir() && name.contains('=');
-        entry.depth() > 0 && (name.starts_with('.') || name.starts_with('_') && !is_partition)
+        let is_hidden = name.starts_with('.') || name.starts_with('_') && !is_partition;
+        entry.depth() > 0 && (is_hidden || !entry.file_type().is_dir() && is_clutter(&name))
     };
     let failed = |error: walkdir::Error| {
         let place = error.path().unwrap_or(root).display().to_string();
@@ -49,6 +50,13 @@ pub fn list(root: &Path) -> Result<Vec<Split>> {
         return Err(invalid!("{}: the folder has no files to read", root.display()));
     }
     Ok(splits)
+}
+
+/// Whether this names a file that people and their tools leave beside data.
+fn is_clutter(name: &str) -> bool {
+    let name = name.to_lowercase();
+    [".crc", ".md", "$folder$", ":zone.identifier"].iter().any(|end| name.ends_with(end))
+        || ["readme", "readme.txt", "thumbs.db", "desktop.ini"].contains(&&*name)
 }
 
 fn keys(split: &Split) -> Vec<&str> {

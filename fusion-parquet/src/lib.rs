@@ -34,6 +34,7 @@ mod table;
 mod thrift;
 mod unpack;
 
+pub use folder::parse as parse_partition_value;
 pub use options::{
     ColumnRule, LegacyCalendar, Lookup, MissingColumns, NameMatching, ReadOptions, RebaseMode,
     Split, TimestampRebase,

@@ -35,9 +35,14 @@ pub(crate) struct Part {
 
 impl ParquetTable {
     /// Lists a file, or the files under a folder, in order of name. Names that start with `_` or
-    /// `.` are left out, and folders named `key=value` give partition columns.
+    /// `.` are left out, as are checksums and READMEs. Folders named `key=value` give columns.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self::new(folder::list(path.as_ref())?, true, ReadOptions::default()))
+    }
+
+    /// Its files, in order. Partition values that come from folder names are text.
+    pub fn splits(&self) -> impl Iterator<Item = &Split> {
+        self.0.parts.iter().map(|part| &part.split)
     }
 
     /// A table of these splits, in this order. No file is opened yet.

@@ -1,11 +1,31 @@
 //! The text form of a program.
 
 use super::{Origin, Pipeline, Probe, Program, Sink, Step};
-use crate::lower::Shape;
+use crate::{Result, ir::Routine, lower::Shape};
 use std::fmt::{self, Display, Formatter};
 
+/// Gives the text that follows a loop.
+type Listing<'a> = &'a dyn Fn(&Routine) -> Result<String>;
+
 impl Program {
-    fn write_pipeline(&self, f: &mut Formatter<'_>, pipeline: &Pipeline) -> fmt::Result {
+    /// The pipelines, with what `listing` makes of each loop's fastest variant.
+    pub fn with_listings(&self, listing: Listing<'_>) -> String {
+        fmt::from_fn(|f| self.write(f, Some(listing))).to_string()
+    }
+
+    fn write(&self, f: &mut Formatter<'_>, listing: Option<Listing<'_>>) -> fmt::Result {
+        self.pipelines.iter().enumerate().try_for_each(|(index, pipeline)| {
+            write!(f, "pipeline {index}: ")?;
+            self.write_pipeline(f, pipeline, listing)
+        })
+    }
+
+    fn write_pipeline(
+        &self,
+        f: &mut Formatter<'_>,
+        pipeline: &Pipeline,
+        listing: Option<Listing<'_>>,
+    ) -> fmt::Result {
         match &pipeline.origin {
             Origin::Table { name, columns, .. } => {
                 let names: Vec<&str> = columns.iter().map(|column| &*column.name).collect();
@@ -24,8 +44,8 @@ impl Program {
                 writeln!(f, "{count} rows from row {offset} of pipeline {input}")
             }
         }?;
-        pipeline.setup.iter().try_for_each(|step| self.write_step(f, "once ", step))?;
-        pipeline.steps.iter().try_for_each(|step| self.write_step(f, "", step))?;
+        pipeline.setup.iter().try_for_each(|step| self.write_step(f, "once ", step, listing))?;
+        pipeline.steps.iter().try_for_each(|step| self.write_step(f, "", step, listing))?;
         match &pipeline.sink {
             Sink::Stream(columns) => writeln!(f, "  yield {columns:?}"),
             Sink::Build { keys, columns, .. } => {
@@ -41,7 +61,13 @@ impl Program {
         }
     }
 
-    fn write_step(&self, f: &mut Formatter<'_>, when: &str, step: &Step) -> fmt::Result {
+    fn write_step(
+        &self,
+        f: &mut Formatter<'_>,
+        when: &str,
+        step: &Step,
+        listing: Option<Listing<'_>>,
+    ) -> fmt::Result {
         write!(f, "  {when}")?;
         match step {
             Step::Literal(slot, value) => writeln!(f, "[{slot}] = {value}"),
@@ -68,14 +94,11 @@ impl Program {
             }
             Step::Loop { index, inputs, outputs } => {
                 writeln!(f, "{outputs:?} = loop {inputs:?}")?;
-                if !f.alternate() {
-                    return Ok(());
-                }
+                let Some(listing) = listing else { return Ok(()) };
                 let fastest =
                     Shape { nulls: vec![false; inputs.len()], masked: false, narrow: true };
-                let text = self.loops[*index]
-                    .lower(&fastest)
-                    .map_or_else(|error| error.to_string(), |ir| ir.to_string());
+                let text = self.loops[*index].lower(&fastest).and_then(|ir| listing(&ir));
+                let text = text.unwrap_or_else(|error| error.to_string());
                 text.lines().try_for_each(|line| writeln!(f, "      {line}"))
             }
         }
@@ -85,9 +108,7 @@ impl Program {
 /// The pipelines and their steps. `{:#}` adds the Loop IR of each loop's fastest variant.
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.pipelines.iter().enumerate().try_for_each(|(index, pipeline)| {
-            write!(f, "pipeline {index}: ")?;
-            self.write_pipeline(f, pipeline)
-        })
+        let ir: Listing<'_> = &|routine| Ok(routine.to_string());
+        self.write(f, f.alternate().then_some(ir))
     }
 }

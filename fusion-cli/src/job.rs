@@ -1,0 +1,93 @@
+//! Reads the plan and opens what it runs on.
+
+use crate::{Misuse, arguments::Job};
+use anyhow::{Context, Result, bail, ensure};
+use fusion::frontend::{self, Prepared};
+use fusion::{Inputs, Pool, Scalar, SpillOptions, core::find_name, substrait::MAX_PLAN_BYTES};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+impl Job {
+    pub fn prepare(&self) -> Result<Prepared> {
+        let read = || -> Result<Prepared> {
+            let source: Box<dyn Read> = match self.plan.to_str() {
+                Some("-") => Box::new(io::stdin()),
+                _ => Box::new(File::open(&self.plan)?),
+            };
+            let mut plan = Vec::new();
+            source.take(MAX_PLAN_BYTES as u64 + 1).read_to_end(&mut plan)?;
+            let is_table = plan.starts_with(b"PAR1") || plan.starts_with(b"ARROW1");
+            ensure!(!is_table, "this is a table, and the first argument is a Substrait plan");
+            Ok(Prepared::new(&plan)?)
+        };
+        read().with_context(|| self.plan.display().to_string())
+    }
+
+    /// Where each table of the plan is.
+    pub fn locate(&self, prepared: &Prepared) -> Result<Vec<(String, PathBuf)>> {
+        let given: Vec<&str> = self.table.iter().map(|(name, _)| &**name).collect();
+        refuse_repeats("table", &given)?;
+        let locate = |name: &String| {
+            let path = match (find_name(name, given.iter().copied())?, &self.tables) {
+                (Some(position), _) => self.table[position].1.clone(),
+                (None, Some(folder)) => frontend::find_table(folder, name)?,
+                (None, None) => bail!(Misuse(format!(
+                    "the plan reads the table {name:?}: give --table {name}=PATH or --tables DIR"
+                ))),
+            };
+            Ok((name.clone(), path))
+        };
+        prepared.tables().iter().map(locate).collect()
+    }
+
+    /// Adds the parameters to `inputs`, and refuses to leave one out.
+    pub fn bind(&self, prepared: &Prepared, mut inputs: Inputs) -> Result<Inputs> {
+        let values = self.param.iter().map(|(name, text)| (&**name, Some(text)));
+        let values: Vec<_> = values.chain(self.null.iter().map(|name| (&**name, None))).collect();
+        let given: Vec<&str> = values.iter().map(|(name, _)| *name).collect();
+        refuse_repeats("parameter", &given)?;
+        for (name, text) in values {
+            let value = prepared.parameter(name).and_then(|field| {
+                text.map_or(Ok(Scalar::Null), |text| frontend::parse_value(text, field.data_type))
+            });
+            let value = value.map_err(|error| Misuse(format!("parameter {name}: {error}")))?;
+            inputs = inputs.parameter(name, value);
+        }
+        match prepared.query().parameters().iter().find(|field| !given.contains(&&*field.name)) {
+            Some(fusion::Field { name, data_type, .. }) => bail!(Misuse(format!(
+                "the plan takes parameter {name}, of type {data_type}: give --param {name}=VALUE"
+            ))),
+            None => Ok(inputs),
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(frontend::default_threads)
+    }
+
+    /// The engine gets three quarters of the limit. The rest is for the program itself, the
+    /// output's buffers, and what the engine takes between two checks.
+    pub fn pool(&self) -> Pool {
+        let Some(limit) = self.memory else { return Pool::default() };
+        // `mi_option_purge_delay`, which the bindings do not name.
+        const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+        // SAFETY: the option is a plain number. At 0, freed memory goes back to the system at once.
+        unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 0) };
+        Pool::new(limit / 4 * 3, SpillOptions::default())
+    }
+}
+
+pub fn open(tables: &[(String, PathBuf)]) -> Result<Inputs> {
+    tables.iter().try_fold(Inputs::new(), |inputs, (name, path)| {
+        let table = frontend::open_table(path).with_context(|| format!("table {name:?}"))?;
+        Ok(inputs.table(name, table))
+    })
+}
+
+fn refuse_repeats(kind: &str, names: &[&str]) -> Result<()> {
+    match names.iter().enumerate().find(|(at, name)| names[..*at].contains(name)) {
+        Some((_, name)) => bail!(Misuse(format!("the {kind} {name:?} is given twice"))),
+        None => Ok(()),
+    }
+}
