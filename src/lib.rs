@@ -17,7 +17,7 @@ pub mod pipeline;
 
 pub use fusion_core::window::{Bound, Window, WindowFunction};
 pub use fusion_core::{
-    AggregateFunction, DataType, Error, Expr, ExprKind, Fault, Field, Fold, Function, Join,
+    AggregateFunction, ColumnStatistics, Statistics, DataType, Error, Expr, ExprKind, Fault, Field, Fold, Function, Join,
     JoinKey, JoinKind, Measure, Nan, Operator, Options, Overflow, Plan, Query, Result, Rounding,
     Rule, Scalar, Side, SortOrder, ZeroDivisor, coerce, common_type,
 };

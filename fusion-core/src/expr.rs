@@ -328,6 +328,23 @@ impl Expr {
         self.0.can_fail
     }
 
+    /// The same, apart from the calls on constants, which fail on every row or on none.
+    pub(crate) fn can_fail_by_row(&self) -> bool {
+        let mut visit = |expr: &Expr, args: Vec<(bool, bool)>| {
+            let varies = args.iter().any(|arg| arg.0);
+            let fails = args.iter().any(|arg| arg.1);
+            match expr.kind() {
+                ExprKind::Column(_) => (true, false),
+                ExprKind::Call(function, operands, options) if expr.can_fail() => {
+                    let call = Call::new(*function, operands, expr.data_type(), *options);
+                    (varies, fails || call.is_hosted() || varies && call.can_fail())
+                }
+                _ => (varies, expr.can_fail()),
+            }
+        };
+        self.can_fail() && self.fold(&mut visit).1
+    }
+
     /// Checks that it is a boolean over `input`.
     pub(crate) fn check_predicate(&self, input: &[Field]) -> Result<()> {
         match self.nullable(input).map(|_| self.data_type())? {

@@ -18,6 +18,7 @@ pub mod packed;
 pub mod passes;
 mod plan;
 pub mod program;
+mod statistics;
 mod text;
 mod types;
 mod view;
@@ -32,6 +33,7 @@ pub use expr::{
 pub use functions::{Function, coerce, common_type};
 pub use join::{Join, JoinKey, JoinKind, Side};
 pub use nested::{MAX_TYPE_DEPTH, Parts};
-pub use plan::{MAX_COLUMNS, MAX_PLAN_DEPTH, Operator, Plan, Query, SortOrder};
+pub use plan::{MAX_COLUMNS, MAX_OPERATORS, MAX_PLAN_DEPTH, Operator, Plan, Query, SortOrder};
+pub use statistics::{ColumnStatistics, Statistics};
 pub use types::{DataType, Field, MAX_PRECISION, Scalar, find_name};
 pub use view::{Heap, View};

@@ -69,6 +69,7 @@ impl Writer {
                 quote!(#input.join(#right, #join)?)
             }
             Operator::Unnest { .. } => quote!(compile_error!("the macro has no nested types")),
+            Operator::OneRow => quote!(Plan::one_row()),
             Operator::Union => quote!(Plan::union(vec![#(#inputs),*])?),
             Operator::Expand(projections) => {
                 let projections = projections.iter().map(|columns| self.named(plan, columns));

@@ -29,6 +29,7 @@ mod queue;
 mod shape;
 mod snappy;
 mod source;
+mod statistics;
 mod storage;
 mod table;
 mod thrift;

@@ -13,7 +13,7 @@ use std::{cmp::Ordering, collections::BTreeSet};
 #[derive(Debug, Clone)]
 pub struct Bounds {
     pub least: Option<Scalar>,
-    greatest: Option<Scalar>,
+    pub greatest: Option<Scalar>,
     /// Whether `greatest` may be only the start of the greatest string.
     truncated: bool,
     has_nulls: bool,

@@ -2,8 +2,8 @@
 
 use crate::convert::Stored;
 use crate::file::{self, ScanFile};
-use crate::{ReadOptions, Split, folder, footer::Footer, queue::Queue, source::Worker, within};
-use fusion_core::{Error, Field, Result, invalid};
+use crate::{ReadOptions, Split, folder, footer::Footer, queue::Queue, source::Worker, statistics, within};
+use fusion_core::{Condition, Error, Field, Result, Statistics, invalid};
 use fusion_runtime::{ScanRequest, Source, Table};
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,6 +14,9 @@ use std::{io::ErrorKind, path::Path};
 const KEPT_FOOTERS: usize = 64;
 /// with footers of about this many bytes in all.
 const KEPT_FOOTER_BYTES: usize = 32 << 20;
+
+/// Statistics come from at most this many files, the first and last among them.
+const SAMPLED_FOOTERS: usize = 16;
 
 /// Parquet files, read as one table. Clones share their counters.
 #[derive(Clone)]
@@ -127,6 +130,19 @@ impl Table for ParquetTable {
         let workers = workers.max(1);
         let queue = Arc::new(Queue::new(self.0.clone(), request.clone(), workers));
         Ok((0..workers).map(|_| Box::new(Worker::new(queue.clone())) as _).collect())
+    }
+
+    fn statistics(&self, columns: &[Field]) -> Result<Statistics> {
+        let request = ScanRequest { columns: columns.to_vec(), condition: Condition::All(Vec::new()) };
+        let parts = self.0.parts.len();
+        let (sampled, mut files) = (parts.min(SAMPLED_FOOTERS), Vec::new());
+        for index in (0..sampled).map(|at| at * (parts - 1) / (sampled - 1).max(1)) {
+            // The scan reports a bad file, if the query gets as far as that.
+            let Ok(Some(file)) = self.0.open(index, &request) else { continue };
+            lock(&self.0.checked).insert(index, file.footer.clone());
+            files.push(file);
+        }
+        Ok(statistics::estimate(&files, parts as f64 / files.len().max(1) as f64))
     }
 }
 

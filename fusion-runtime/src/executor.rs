@@ -36,7 +36,7 @@ impl Executor {
     /// Computes a pipeline's constant slots.
     pub fn set_up(context: &Context, pipeline: &Pipeline) -> Result<Constants> {
         let unknown = vec![None; pipeline.slots.len()];
-        let mut frame = Frame::new(OneRow.into_source(), Vec::new(), &pipeline.slots, 0, unknown);
+        let mut frame = Frame::new(OneRow::default().into_source(), Vec::new(), &pipeline.slots, 0, unknown);
         frame.advance()?;
         for step in &pipeline.setup {
             Stage::new(context, step, &frame)?.run(&mut frame, None)?.map_or(Ok(()), Err)?;
@@ -77,7 +77,7 @@ impl Executor {
         };
         let (source, sourced, rounds) = match feed {
             Feed::Source(source) => (source, pipeline.sourced, None),
-            Feed::Rounds(rounds) => (OneRow.into_source(), 0, Some(rounds)),
+            Feed::Rounds(rounds) => (OneRow::default().into_source(), 0, Some(rounds)),
         };
         let frame = Frame::new(source, names, &pipeline.slots, sourced, constants);
         let sifts_by_spilled =

@@ -2,7 +2,7 @@
 
 use crate::{Host, Pool, ScanRequest, Source, Table};
 use fusion_core::program::{Origin, Program};
-use fusion_core::{Field, Result, Scalar, invalid};
+use fusion_core::{Field, Query, Result, Scalar, invalid};
 use std::sync::Arc;
 
 /// The tables and parameters of one run, by name. Letter case matters only where names would
@@ -41,6 +41,12 @@ impl Inputs {
     /// Gives the run a host, for the plan's calls that name one of its expressions.
     pub fn host(self, host: impl Host + 'static) -> Self {
         Inputs { host: Some(Arc::new(host)), ..self }
+    }
+
+    /// Orders a query's free joins, such as those of a Substrait plan, by the statistics of these
+    /// tables. A query that is compiled without this takes all its tables to be of one size.
+    pub fn plan(&self, query: &Query) -> Result<Query> {
+        query.planned(&|table, columns| self.find_table(table)?.statistics(columns))
     }
 
     /// Checks that the program has all that it needs, and returns its parameters in its order.

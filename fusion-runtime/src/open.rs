@@ -7,10 +7,10 @@ use crate::join::{Joined, Leftovers, Recipe, Rounds};
 use crate::sink::Collected;
 use crate::sort::Sorter;
 use crate::spill::{Spilled, Spiller};
-use crate::streams::{Chain, Limit, Stream};
+use crate::streams::{Chain, Limit, OneRow, Stream};
 use crate::window::Windows;
 use crate::{Compiled, Inputs, ScanRequest, Source};
-use fusion_core::program::{Fate, Origin, Pipeline, Probe, Sink, Slot, Step};
+use fusion_core::program::{Origin, Pipeline, Probe, Sink, Slot, Step};
 use fusion_core::{Condition, Error, Result, Scalar};
 use std::sync::Arc;
 
@@ -202,6 +202,7 @@ impl Opener {
                 let input = self.open(input, 1)?.remove(0);
                 vec![Limit { input, skip: offset, keep: count }.into_source()]
             }
+            Origin::OneRow => vec![OneRow::default().into_source()],
             Origin::Pairs => return Err(Error::Internal("only a probe has pairs".into())),
         })
     }
@@ -210,15 +211,14 @@ impl Opener {
     fn join_conditions(&self, pipeline: &Pipeline) -> Result<Vec<Condition>> {
         let mut conditions = Vec::new();
         for step in &pipeline.steps {
-            if let Step::Probe(probe) = step
-                && matches!(probe.fate, Fate::Paired | Fate::Matched | Fate::Dropped)
-            {
-                let joined = self.context.joined(probe.table)?;
-                let scanned =
-                    probe.keys.iter().enumerate().filter(|(_, slot)| **slot < pipeline.sourced);
-                conditions
-                    .extend(scanned.map(|(part, &column)| joined.table.condition(part, column)));
-            }
+            let (table, keys) = match step {
+                Step::Probe(probe) if probe.fate.needs_match() => (probe.table, &probe.keys),
+                Step::Sift { table, keys } => (*table, keys),
+                _ => continue,
+            };
+            let joined = self.context.joined(table)?;
+            let scanned = keys.iter().enumerate().filter(|(_, slot)| **slot < pipeline.sourced);
+            conditions.extend(scanned.map(|(part, &column)| joined.table.condition(part, column)));
         }
         Ok(conditions)
     }

@@ -1,7 +1,7 @@
 //! Where rows come from.
 
 use crate::{Column, JoinCache, Selection};
-use fusion_core::{Condition, Field, Result};
+use fusion_core::{Condition, Field, Result, Statistics};
 use std::sync::Arc;
 
 /// The most rows in a batch: few enough that a pipeline's columns stay in the cache.
@@ -24,6 +24,12 @@ pub trait Table: Send + Sync {
     /// Starts a scan with at least one and at most `workers` sources, which yield each row once
     /// between them. They take morsels from a common queue, so that none idles.
     fn scan(&self, request: &ScanRequest, workers: usize) -> Result<Vec<Box<dyn Source>>>;
+
+    /// Estimates for the table and these of its columns. Joins are well ordered with the number of
+    /// rows alone.
+    fn statistics(&self, _columns: &[Field]) -> Result<Statistics> {
+        Ok(Statistics::default())
+    }
 
     /// Where to keep the join tables that are built from it, if its rows never change.
     fn joins(&self) -> Option<&JoinCache> {
@@ -73,6 +79,10 @@ pub trait Source: Send {
 impl<T: Table + ?Sized> Table for Arc<T> {
     fn scan(&self, request: &ScanRequest, workers: usize) -> Result<Vec<Box<dyn Source>>> {
         T::scan(self, request, workers)
+    }
+
+    fn statistics(&self, columns: &[Field]) -> Result<Statistics> {
+        T::statistics(self, columns)
     }
 
     fn joins(&self) -> Option<&JoinCache> {

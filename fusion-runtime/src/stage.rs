@@ -54,7 +54,7 @@ impl Stage {
         };
         let start = |pipeline: &Pipeline| {
             let sink = Collected::new(pipeline, context, None, true);
-            Executor::whole(context, pipeline, OneRow.into_source(), sink)
+            Executor::whole(context, pipeline, OneRow::default().into_source(), sink)
         };
         Ok(match step {
             Step::Literal(slot, value) => set(*slot, value),

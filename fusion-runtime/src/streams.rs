@@ -45,10 +45,16 @@ impl<S: Stream> Source for StreamSource<S> {
 }
 
 /// One row with no columns, on which constants are computed.
-pub(crate) struct OneRow;
+#[derive(Default)]
+pub(crate) struct OneRow {
+    is_done: bool,
+}
 
 impl Stream for OneRow {
     fn step(&mut self) -> Result<Progress> {
+        if std::mem::replace(&mut self.is_done, true) {
+            return Ok(Progress::Done);
+        }
         Ok(Progress::Batch(Batch { rows: 1, columns: Vec::new() }))
     }
 }

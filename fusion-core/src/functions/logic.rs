@@ -1,6 +1,6 @@
 //! Three-valued logic and conditionals.
 
-use super::{Body, Definition, Order, same};
+use super::{Body, Declined, Definition, Order, same};
 use crate::DataType;
 use crate::ir::Value;
 use crate::lower::{Lowering, Val};
@@ -19,6 +19,19 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         result: booleans,
         order: Order::UntilDecided,
         body: |_| Body::Inline(|cx, _, args| connect(cx, args, true)),
+    },
+    Definition {
+        name: "at_most_one",
+        summary: "TRUE for a scalar subquery's count of rows, which must not be above 1.",
+        result: |args, _| (args == [DataType::Int64]).then_some(DataType::Boolean),
+        order: Order::UntilNull,
+        body: |_| Body::declining(|_, _| Ok(Box::new(|batch| {
+            let rows = batch.args[0].reader::<i64>();
+            batch.try_fill(|row| match *rows(row) {
+                ..=1 => Ok(Some(1u8)),
+                _ => Err(Declined("a scalar subquery with more than one row")),
+            })
+        }))),
     },
     Definition {
         name: "not",

@@ -3,19 +3,24 @@
 //! No pass makes a query fail that would not have.
 
 mod fold;
+mod joins;
 mod prune;
 mod pushdown;
 
 pub use fold::conjuncts;
 pub(crate) use fold::fold;
 
-use crate::{Plan, Result};
+pub use joins::Catalog;
+pub(crate) use joins::order_joins;
+
+use crate::{Plan, Result, Statistics};
 
 /// A pass: it gives a plan with the same columns and rows.
 pub type Pass = fn(&Plan) -> Result<Plan>;
 
 /// Every pass by name, in the order in which they run.
 pub const PASSES: &[(&str, Pass)] = &[
+    ("order joins", |plan| order_joins(plan, &|_, _| Ok(Statistics::default()))),
     ("fold constants", fold::fold_constants),
     ("push down", pushdown::push_down),
     ("prune columns", prune::prune_columns),

@@ -17,6 +17,7 @@ fn prune(plan: &Plan, wanted: Columns) -> Result<(Plan, Vec<usize>)> {
             let fields = wanted.iter().map(|&column| plan.schema()[column].clone()).collect();
             return Ok((Plan::scan(table, fields), Vec::from_iter(wanted)));
         }
+        Operator::OneRow => return Ok((plan.clone(), Vec::new())),
         Operator::Project(columns) => {
             let columns =
                 wanted.iter().map(|&column| (name(column), columns[column].clone())).collect();
@@ -107,8 +108,8 @@ fn prune_join(plan: &Plan, join: &Join, emit: Vec<usize>) -> Result<Plan> {
     let join = join.map(|expr, side| {
         renumber(expr, if side == Some(Side::Right) { &on_right } else { &on_both })
     })?;
-    left.join_for(
-        right,
+    plan.rejoin(
+        [left, right],
         join,
         emit.iter().map(|&old| on_both.partition_point(|&column| column < old)).collect(),
     )

@@ -10,7 +10,7 @@ pub(super) fn push_down(plan: &Plan) -> Result<Plan> {
 /// The plan, filtered by each of `predicates` in order.
 fn push(plan: &Plan, predicates: Vec<Expr>) -> Result<Plan> {
     let (below, above) = match plan.operator() {
-        Operator::Scan(_) => return filter(plan.clone(), predicates),
+        Operator::Scan(_) | Operator::OneRow => return filter(plan.clone(), predicates),
         Operator::Join { join, emit } => return push_into_join(plan, join, emit, predicates),
         Operator::Union => {
             let (below, above) = split(predicates, |predicate| Some(predicate.clone()));
@@ -18,7 +18,10 @@ fn push(plan: &Plan, predicates: Vec<Expr>) -> Result<Plan> {
             return filter(Plan::union(inputs.collect::<Result<_>>()?)?, above);
         }
         Operator::Filter(own) => {
-            return push(&plan.inputs()[0], [conjuncts(own), &predicates].concat());
+            // Producers repeat a scan's filter above it.
+            let own = conjuncts(own);
+            let repeated = own.iter().zip(&predicates).take_while(|(a, b)| a == b).count();
+            return push(&plan.inputs()[0], [own, &predicates[repeated..]].concat());
         }
         Operator::Project(columns) => split(predicates, |predicate| substitute(predicate, columns)),
         Operator::Aggregate { keys, .. } if !keys.is_empty() => split(predicates, |predicate| {
@@ -56,10 +59,8 @@ fn push_into_join(plan: &Plan, join: &Join, emit: &[usize], predicates: Vec<Expr
     let (width, kind) = (left.schema().len(), join.kind);
     let (on_left, others) = into(predicates, 0..width, !kind.pads(Side::Right));
     let (on_right, above) = into(others, width..usize::MAX, kind.pairs() && !kind.pads(Side::Left));
-    filter(
-        push(left, on_left)?.join_for(push(right, on_right)?, join.clone(), emit.to_vec())?,
-        above,
-    )
+    let inputs = [push(left, on_left)?, push(right, on_right)?];
+    filter(plan.rejoin(inputs, join.clone(), emit.to_vec())?, above)
 }
 
 /// Splits off the predicates that `lower` can restate. One that can fail stays where it is, since
@@ -79,7 +80,7 @@ fn substitute(predicate: &Expr, columns: &[Expr]) -> Option<Expr> {
     predicate.substitute(|position, _| columns[position].clone()).ok()
 }
 
-fn filter(plan: Plan, mut predicates: Vec<Expr>) -> Result<Plan> {
+pub(super) fn filter(plan: Plan, mut predicates: Vec<Expr>) -> Result<Plan> {
     match predicates.len() {
         0 => Ok(plan),
         1 => plan.filter(predicates.remove(0)),

@@ -34,6 +34,7 @@ impl Program {
             Origin::Groups(input) => writeln!(f, "groups of pipeline {input}"),
             Origin::EarlyGroups(input) => writeln!(f, "groups of pipeline {input}, as they come"),
             Origin::Union(inputs) => writeln!(f, "rows of pipelines {inputs:?}"),
+            Origin::OneRow => writeln!(f, "one row"),
             Origin::Pairs => writeln!(f, "pairs"),
             Origin::Leftovers { input, table, fate, .. } => {
                 writeln!(f, "rows of pipeline {input}, then of table {table}: {fate:?}")

@@ -3,8 +3,10 @@
 use super::graph::Id;
 use super::produce::Open;
 use super::schedule::Action;
+use super::sieves::{self, Sieve};
 use super::{Origin, Pipeline, Program, Sink, Slot};
 use crate::layout::KeyLayout;
+use crate::plan::Choice;
 use crate::{DataType, Expr, Field, Join, JoinKind, Plan, Result, Side};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,13 @@ pub enum Fate {
     Marked,
     /// No row appears.
     Dropped,
+}
+
+impl Fate {
+    /// Whether a row without a match is of no use.
+    pub fn needs_match(self) -> bool {
+        matches!(self, Fate::Paired | Fate::Matched | Fate::Dropped)
+    }
 }
 
 /// Looks up each row in a join's table. The steps after it run once for each batch of its rows.
@@ -84,23 +93,30 @@ impl Program {
         join: &Join,
         side: Side,
         used: &[usize],
+        (above, table): (&[Sieve], Option<usize>),
     ) -> Result<Input> {
         let (input, start) =
             if side == Side::Left { (0, 0) } else { (1, plan.inputs()[0].schema().len()) };
-        let mut open = self.produce(&plan.inputs()[input])?;
-        let keys = open.add_keys(
-            join.keys.iter().map(|key| if side == Side::Left { &key.left } else { &key.right }),
-        )?;
+        let keys = join.keys.iter().map(|key| if side == Side::Left { &key.left } else { &key.right });
+        let fate = fate(join.kind, side);
+        let mut sieves = sieves::below(plan, input, above);
+        // A host that orders joins itself may share their tables, which a sieve would change.
+        if plan.choice() == Choice::Made && fate.needs_match() && !join.keys.is_empty() {
+            sieves.splice(..0, table.map(|table| Sieve { table, keys: keys.clone().cloned().collect() }));
+        }
+        let open = if side == join.build { Self::sifted } else { Self::produce };
+        let mut open = open(self, &plan.inputs()[input], &sieves)?;
+        let keys = open.add_keys(keys)?;
         let used: Vec<usize> = used
             .iter()
             .copied()
             .filter(|column| (start..start + open.columns.len()).contains(column))
             .collect();
         let columns = used.iter().map(|column| open.columns[column - start]).collect();
-        Ok(Input { open, keys, fate: fate(join.kind, side), used, columns })
+        Ok(Input { open, keys, fate, used, columns })
     }
 
-    pub(super) fn join(&mut self, plan: &Plan, join: &Join, emit: &[usize]) -> Result<Open> {
+    pub(super) fn join(&mut self, plan: &Plan, join: &Join, emit: &[usize], sieves: &[Sieve]) -> Result<Open> {
         let left_width = plan.inputs()[0].schema().len();
         let is_mark = |column: usize| join.kind == JoinKind::Existence && column == left_width;
         let mut used = join.condition.as_ref().map_or(Vec::new(), Expr::columns);
@@ -108,7 +124,7 @@ impl Program {
         used.sort_unstable();
         used.dedup();
 
-        let build = self.join_input(plan, join, join.build, &used)?;
+        let build = self.join_input(plan, join, join.build, &used, (sieves, None))?;
         let built: Vec<_> = build.columns.iter().map(|&id| build.open.graph.info(id)).collect();
         let key = KeyLayout::new(
             &join.keys.iter().map(|key| (key.left.data_type(), key.null_safe)).collect::<Vec<_>>(),
@@ -123,7 +139,7 @@ impl Program {
         });
 
         let Input { mut open, keys, fate, used: probing_used, columns: probing } =
-            self.join_input(plan, join, probing_side, &used)?;
+            self.join_input(plan, join, probing_side, &used, (sieves, Some(table)))?;
         let order = [probing_used, build.used].concat();
         let position =
             |column: usize| order.iter().position(|&own| own == column).unwrap_or_default();
@@ -162,8 +178,8 @@ impl Program {
             _ => Vec::new(),
         };
         let has_leftovers = !matches!(build.fate, Fate::Paired | Fate::Dropped);
-        if matches!(fate, Fate::Paired | Fate::Matched | Fate::Dropped) {
-            open.sift(table, &keys);
+        if fate.needs_match() {
+            open.sift_early(table, &keys);
         }
         let probe = Probe {
             table,

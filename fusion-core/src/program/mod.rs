@@ -10,6 +10,7 @@ mod join;
 mod predicate;
 mod produce;
 mod schedule;
+mod sieves;
 
 pub use join::{Fate, Probe, Residual};
 
@@ -41,7 +42,7 @@ impl Program {
     pub fn new(query: &Query) -> Result<Program> {
         let (schema, parameters) = (query.plan().schema().to_vec(), query.parameters().to_vec());
         let mut program = Program { schema, parameters, pipelines: Vec::new(), loops: Vec::new() };
-        program.stream(&crate::passes::optimize(query.plan())?)?;
+        program.stream(&crate::passes::optimize(query.plan())?, &[])?;
         Ok(program)
     }
 }
@@ -99,6 +100,8 @@ pub enum Origin {
         /// What rows must meet to matter, with values in constant slots.
         condition: Condition<Slot>,
     },
+    /// One row with no columns.
+    OneRow,
     /// The keys and then the accumulators of a [`Sink::Aggregate`].
     Groups(usize),
     /// The same while the pipeline runs, whenever its table is full or is not saving rows.
@@ -147,7 +150,7 @@ impl Origin {
             | Origin::Window { input, .. }
             | Origin::Limit { input, .. } => std::slice::from_ref(input),
             Origin::Union(inputs) => inputs,
-            Origin::Table { .. } | Origin::Groups(_) | Origin::Pairs | Origin::Sorted(_) => &[],
+            Origin::Table { .. } | Origin::OneRow | Origin::Groups(_) | Origin::Pairs | Origin::Sorted(_) => &[],
         }
     }
 }
@@ -207,7 +210,7 @@ pub enum Step {
     Sift {
         /// The pipeline that built the table.
         table: usize,
-        /// The key's columns, which are the source's.
+        /// The key's columns.
         keys: Vec<Slot>,
     },
     /// Runs the later steps once for each of these projections.

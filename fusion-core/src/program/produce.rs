@@ -6,6 +6,7 @@
 
 use super::graph::{Graph, Id};
 use super::schedule::{Action, Scheduler};
+use super::sieves::{self, Sieve};
 use super::{Origin, Pipeline, Program, Sink, predicate};
 use crate::layout::{Combine, GroupLayout, KeyLayout};
 use crate::{Condition, DataType, Expr, Field, Measure, Operator, Plan, Result, Scalar, passes};
@@ -68,15 +69,11 @@ impl Open {
         self.add_all(&keys.into_iter().map(normal).collect::<Result<Vec<_>>>()?)
     }
 
-    /// Tests a later probe's keys before the first probe, if the source has them.
-    pub fn sift(&mut self, table: usize, keys: &[Id]) {
-        if !keys.is_empty() && keys.iter().all(|&key| key < self.sourced) {
-            let first_probe =
-                self.actions.iter().position(|action| matches!(action, Action::Probe(..)));
-            first_probe.into_iter().for_each(|at| {
-                self.actions.insert(at, Action::Sift { table, keys: keys.to_vec() })
-            });
-        }
+    /// Tests a table's keys before the first probe, if there is one and the source has them.
+    pub fn sift_early(&mut self, table: usize, keys: &[Id]) -> bool {
+        let first_probe = self.actions.iter().position(|action| matches!(action, Action::Probe(..)));
+        let at = first_probe.filter(|_| !keys.is_empty() && keys.iter().all(|&key| key < self.sourced));
+        at.map(|at| self.actions.insert(at, Action::Sift { table, keys: keys.to_vec() })).is_some()
     }
 
     pub fn filter(&mut self, predicate: &Expr) -> Result<()> {
@@ -111,13 +108,26 @@ impl Open {
 
 impl Program {
     /// Adds the pipelines of `plan`, of which the last streams its rows, and returns that one.
-    pub(super) fn stream(&mut self, plan: &Plan) -> Result<usize> {
-        let open = self.produce(plan)?;
+    pub(super) fn stream(&mut self, plan: &Plan, sieves: &[Sieve]) -> Result<usize> {
+        let open = self.sifted(plan, sieves)?;
         let columns = open.columns.clone();
         Ok(self.end(open, &columns, Sink::Stream))
     }
 
-    pub(super) fn produce(&mut self, plan: &Plan) -> Result<Open> {
+    /// The open pipeline of a plan whose rows go to a sink, less those that `sieves` drop.
+    pub(super) fn sifted(&mut self, plan: &Plan, sieves: &[Sieve]) -> Result<Open> {
+        let mut open = self.produce(plan, sieves)?;
+        for Sieve { table, keys } in sieves {
+            let keys = open.add_keys(keys)?;
+            if !open.sift_early(*table, &keys) {
+                open.actions.push(Action::Sift { table: *table, keys });
+            }
+        }
+        Ok(open)
+    }
+
+    pub(super) fn produce(&mut self, plan: &Plan, sieves: &[Sieve]) -> Result<Open> {
+        let below = &sieves::below(plan, 0, sieves);
         match plan.operator() {
             Operator::Scan(name) => {
                 let (name, columns) = (name.clone(), plan.schema().to_vec());
@@ -127,22 +137,23 @@ impl Program {
                 ))
             }
             Operator::Filter(predicate) => {
-                let mut open = self.produce(&plan.inputs()[0])?;
+                let mut open = self.produce(&plan.inputs()[0], below)?;
                 open.filter(predicate)?;
                 Ok(open)
             }
             Operator::Project(columns) => {
-                let mut open = self.produce(&plan.inputs()[0])?;
+                let mut open = self.produce(&plan.inputs()[0], below)?;
                 open.columns = open.add_all(columns)?;
                 Ok(open)
             }
-            Operator::Join { join, emit } => self.join(plan, join, emit),
+            Operator::Join { join, emit } => self.join(plan, join, emit, sieves),
+            Operator::OneRow => Ok(Open::of(Origin::OneRow, &[])),
             Operator::Union => {
-                let inputs = plan.inputs().iter().map(|input| self.stream(input));
+                let inputs = plan.inputs().iter().map(|input| self.stream(input, below));
                 Ok(Open::of(Origin::Union(inputs.collect::<Result<_>>()?), plan.schema()))
             }
             Operator::Expand(projections) => {
-                let mut open = self.produce(&plan.inputs()[0])?;
+                let mut open = self.produce(&plan.inputs()[0], below)?;
                 let projections = projections
                     .iter()
                     .map(|columns| open.add_all(columns))
@@ -156,7 +167,7 @@ impl Program {
                 Ok(open)
             }
             Operator::Unnest { arrays, outer } => {
-                let mut open = self.produce(&plan.inputs()[0])?;
+                let mut open = self.produce(&plan.inputs()[0], below)?;
                 let (arrays, added) = (open.add_all(arrays)?, &plan.schema()[open.columns.len()..]);
                 let outputs: Vec<Id> =
                     added.iter().map(|own| open.graph.given(own.data_type, own.nullable)).collect();
@@ -165,11 +176,11 @@ impl Program {
                 Ok(open)
             }
             Operator::Aggregate { keys, measures, may_repeat } => {
-                let open = self.produce(&plan.inputs()[0])?;
+                let open = self.sifted(&plan.inputs()[0], below)?;
                 self.aggregate(open, keys, measures, *may_repeat)
             }
             Operator::Sort { keys, limit } => {
-                let mut open = self.produce(&plan.inputs()[0])?;
+                let mut open = self.produce(&plan.inputs()[0], below)?;
                 let kept =
                     [open.add_all(keys.iter().map(|(key, _)| key))?, open.columns.clone()].concat();
                 let sort = self.end(open, &kept, |mut slots| {
@@ -183,11 +194,11 @@ impl Program {
                 Ok(Open::of(Origin::Sorted(sort), plan.schema()))
             }
             Operator::Window(layout) => {
-                let input = self.stream(&plan.inputs()[0])?;
+                let input = self.stream(&plan.inputs()[0], below)?;
                 Ok(Open::of(Origin::Window { input, layout: layout.clone() }, plan.schema()))
             }
             Operator::Limit { offset, count } => {
-                let input = self.stream(&plan.inputs()[0])?;
+                let input = self.stream(&plan.inputs()[0], below)?;
                 Ok(Open::of(
                     Origin::Limit { input, offset: *offset, count: count.unwrap_or(u64::MAX) },
                     plan.schema(),

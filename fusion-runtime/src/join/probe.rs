@@ -99,19 +99,14 @@ impl Prober {
         matches!(self.fate, Fate::Paired | Fate::PairedOrPadded)
     }
 
-    /// Whether a probing row without a match is of no use.
-    fn needs_match(&self) -> bool {
-        matches!(self.fate, Fate::Paired | Fate::Matched | Fate::Dropped)
-    }
-
     /// Whether it would drop every row.
     pub fn is_futile(&self) -> bool {
-        self.needs_match() && self.joined.table.is_empty()
+        self.fate.needs_match() && self.joined.table.is_empty()
     }
 
     /// Whether a join of this many rows in the table and probing rows surely has no result.
     pub fn gives_nothing(&self, table: usize, probing: usize) -> bool {
-        table == 0 && self.needs_match() || probing == 0 && !self.notes_matches
+        table == 0 && self.fate.needs_match() || probing == 0 && !self.notes_matches
     }
 
     pub fn replace_table(&mut self, joined: Arc<Joined>) -> Arc<Joined> {
@@ -167,7 +162,7 @@ impl Prober {
             self.settle(frame, matched);
             return Ok(());
         }
-        if self.needs_match() && self.parts.is_none() {
+        if self.fate.needs_match() && self.parts.is_none() {
             let found = Selection::from_mask(&nonzero(&numbers));
             if found.rows().len() < numbers.len() {
                 numbers = found.gather(&numbers);

@@ -1,98 +1,47 @@
 //! The plan: a tree of checked operators.
 
+mod operator;
+mod query;
+mod text;
+
+pub use operator::{Operator, SortOrder};
+pub use query::Query;
+
 use crate::expr::List;
 use crate::window::WindowLayout;
-use crate::{DataType, Expr, ExprKind, Field, Join, Measure, Result, invalid, unsupported};
-use serde::{Deserialize, Serialize};
-use std::{fmt, sync::Arc};
+use crate::{DataType, Expr, Field, Join, JoinKind, Measure, Result, invalid, unsupported};
+use std::sync::Arc;
 
 /// How many operators may stand on top of each other.
 pub const MAX_PLAN_DEPTH: usize = 256;
 
+/// How many operators a plan may have. One that is read twice counts twice.
+pub const MAX_OPERATORS: usize = 1 << 16;
+
 /// How many columns an operator may give.
 pub const MAX_COLUMNS: usize = 32_768;
-
-/// The direction of one sort key. NaN is the greatest float, and the two zeros tie.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SortOrder {
-    /// Whether greater values come first.
-    pub descending: bool,
-    /// Whether NULLs come before all values, or after.
-    pub nulls_first: bool,
-}
-
-impl SortOrder {
-    /// Spark's `ASC`: NULLs first.
-    pub const ASCENDING: SortOrder = SortOrder { descending: false, nulls_first: true };
-    /// Spark's `DESC`: NULLs last.
-    pub const DESCENDING: SortOrder = SortOrder { descending: true, nulls_first: false };
-}
-
-/// What one node of a plan does. Its expressions read its input's columns.
-#[derive(Debug, Clone)]
-pub enum Operator {
-    /// Reads the node's columns, by name, from the table of this name.
-    Scan(String),
-    /// Keeps the rows for which the predicate is TRUE.
-    Filter(Expr),
-    /// Computes new columns.
-    Project(Vec<Expr>),
-    /// Gives a row for each distinct key, or one row if there are no keys: the keys, then the
-    /// columns of the measures.
-    Aggregate {
-        /// What to group by.
-        keys: Vec<Expr>,
-        /// What to compute for each group.
-        measures: Vec<Measure>,
-        /// Whether a key may come out more than once.
-        may_repeat: bool,
-    },
-    /// Joins its two inputs.
-    Join {
-        /// How.
-        join: Join,
-        /// Which of the join's columns to give.
-        emit: Vec<usize>,
-    },
-    /// Gives the rows of all its inputs.
-    Union,
-    /// Gives each row once for each of these projections.
-    Expand(Vec<Vec<Expr>>),
-    /// Gives each row once for each position in its arrays, with that position and their elements.
-    Unnest {
-        /// The arrays. The shorter ones give NULLs.
-        arrays: Vec<Expr>,
-        /// Whether a row without elements is given once, with NULLs.
-        outer: bool,
-    },
-    /// Sorts, keeping the order of ties.
-    Sort {
-        /// What to sort by.
-        keys: Vec<(Expr, SortOrder)>,
-        /// How many of the first rows to keep, if not all.
-        limit: Option<u64>,
-    },
-    /// Adds the columns from which [`Plan::window`] computes its functions.
-    Window(WindowLayout),
-    /// Skips some rows and keeps some of the next.
-    Limit {
-        /// How many to skip.
-        offset: u64,
-        /// How many to keep, if not all.
-        count: Option<u64>,
-    },
-}
 
 /// An operator with its inputs. Its methods check what they add, so every plan is valid.
 #[derive(Debug, Clone)]
 pub struct Plan(Arc<Node>);
 
-#[derive(Debug)]
+/// Who chooses a join's place and the side that it builds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Caller,
+    Free,
+    /// It was free, and has been planned.
+    Made,
+}
+
+#[derive(Debug, Clone)]
 struct Node {
     operator: Operator,
     inputs: Vec<Plan>,
     schema: Vec<Field>,
     depth: usize,
+    operators: usize,
+    choice: Choice,
 }
 
 impl Plan {
@@ -101,17 +50,27 @@ impl Plan {
         if depth > MAX_PLAN_DEPTH {
             return Err(unsupported!("operators nested more than {MAX_PLAN_DEPTH} deep"));
         }
-        Ok(Plan(Arc::new(Node { operator, inputs, schema, depth })))
+        let operators = 1 + inputs.iter().map(|input| input.0.operators).sum::<usize>();
+        if operators > MAX_OPERATORS {
+            return Err(unsupported!("a plan of more than {MAX_OPERATORS} operators"));
+        }
+        let choice = Choice::Caller;
+        Ok(Plan(Arc::new(Node { operator, inputs, schema, depth, operators, choice })))
+    }
+
+    fn leaf(operator: Operator, schema: Vec<Field>) -> Plan {
+        let (inputs, choice) = (Vec::new(), Choice::Caller);
+        Plan(Arc::new(Node { operator, inputs, schema, depth: 0, operators: 1, choice }))
     }
 
     /// Reads `columns` from the table that is given under the name `table` when the query runs.
     pub fn scan(table: impl Into<String>, columns: Vec<Field>) -> Plan {
-        Plan(Arc::new(Node {
-            operator: Operator::Scan(table.into()),
-            inputs: vec![],
-            schema: columns,
-            depth: 0,
-        }))
+        Self::leaf(Operator::Scan(table.into()), columns)
+    }
+
+    /// One row with no columns. [`Plan::expand`] makes a table of constants from it.
+    pub fn one_row() -> Plan {
+        Self::leaf(Operator::OneRow, Vec::new())
     }
 
     /// Keeps the rows for which `predicate` is TRUE.
@@ -189,10 +148,37 @@ impl Plan {
         self.join_for(right, join, (0..columns).collect())
     }
 
-    pub(crate) fn join_for(self, right: Plan, join: Join, emit: Vec<usize>) -> Result<Plan> {
+    /// The same, but [`Query::planned`] chooses the side to build and the join's place among its
+    /// neighbours, and finds more keys in its condition and the filters above it. Rows come in
+    /// any order.
+    pub fn join_freely(self, right: Plan, join: Join) -> Result<Plan> {
+        let is_movable = join.kind != JoinKind::NullAwareAnti && !join.keeps_order;
+        Ok(self.join(right, join)?.chosen(if is_movable { Choice::Free } else { Choice::Caller }))
+    }
+
+    fn join_for(self, right: Plan, join: Join, emit: Vec<usize>) -> Result<Plan> {
         let all = join.check(self.schema(), right.schema())?;
         let schema = emit.iter().map(|&column| all[column].clone()).collect();
         Self::node(Operator::Join { join, emit }, vec![self, right], schema)
+    }
+
+    /// A join to take the place of this one.
+    pub(crate) fn rejoin(&self, [left, right]: [Plan; 2], join: Join, emit: Vec<usize>) -> Result<Plan> {
+        Ok(left.join_for(right, join, emit)?.chosen(self.choice()))
+    }
+
+    pub(crate) fn choice(&self) -> Choice {
+        self.0.choice
+    }
+
+    pub(crate) fn chosen(mut self, choice: Choice) -> Plan {
+        Arc::make_mut(&mut self.0).choice = choice;
+        self
+    }
+
+    fn with_schema(mut self, schema: Vec<Field>) -> Plan {
+        Arc::make_mut(&mut self.0).schema = schema;
+        self
     }
 
     /// The rows of all `inputs`, under the names of the first. Their types must agree.
@@ -225,7 +211,7 @@ impl Plan {
     pub fn with_inner_names(self, names: Vec<Vec<String>>) -> Result<Plan> {
         let mut schema = self.schema().to_vec();
         schema.iter_mut().zip(names).for_each(|(field, names)| field.inner_names = names);
-        Self::node(self.operator().clone(), self.inputs().to_vec(), schema)
+        Ok(self.with_schema(schema))
     }
 
     fn name_columns(&self, columns: Vec<(String, Expr)>) -> Result<(Vec<Field>, Vec<Expr>)> {
@@ -259,7 +245,7 @@ impl Plan {
     /// Every expression of its top operator.
     pub(crate) fn expressions(&self) -> Vec<&Expr> {
         match self.operator() {
-            Operator::Scan(_) | Operator::Limit { .. } | Operator::Union | Operator::Window(_) => {
+            Operator::Scan(_) | Operator::OneRow | Operator::Limit { .. } | Operator::Union | Operator::Window(_) => {
                 vec![]
             }
             Operator::Expand(projections) => projections.iter().flatten().collect(),
@@ -296,12 +282,12 @@ impl Plan {
                 .collect()
         };
         match self.operator() {
-            Operator::Scan(_) => Ok(self.clone()),
+            Operator::Scan(_) | Operator::OneRow => Ok(self.clone()),
             Operator::Union => Plan::union([inputs, vec![input]].concat()),
             Operator::Expand(projections) => input
                 .expand(projections.iter().map(|columns| named(columns)).collect::<Result<_>>()?),
             Operator::Join { join, emit } => {
-                inputs.remove(0).join_for(input, join.map(|expr, _| change(expr))?, emit.clone())
+                self.rejoin([inputs.remove(0), input], join.map(|expr, _| change(expr))?, emit.clone())
             }
             Operator::Unnest { arrays, outer } => {
                 input.unnest(arrays.iter().map(change).collect::<Result<_>>()?, *outer)
@@ -324,36 +310,6 @@ impl Plan {
         }
     }
 
-    fn write(&self, f: &mut fmt::Formatter<'_>, depth: usize) -> fmt::Result {
-        write!(f, "{:1$}", "", 2 * depth)?;
-        match self.operator() {
-            Operator::Scan(table) => {
-                let names: Vec<&str> = self.schema().iter().map(|field| &*field.name).collect();
-                writeln!(f, "scan {table:?} {names:?}")
-            }
-            Operator::Unnest { arrays, .. } => writeln!(f, "unnest {}", List(arrays)),
-            Operator::Union => writeln!(f, "union"),
-            Operator::Expand(_) => writeln!(f, "expand {}", List(&self.expressions())),
-            Operator::Join { join, .. } => writeln!(
-                f,
-                "join {:?} building {:?} on {}",
-                join.kind,
-                join.build,
-                List(&self.expressions())
-            ),
-            Operator::Filter(predicate) => writeln!(f, "filter {predicate}"),
-            Operator::Project(columns) => writeln!(f, "project {}", List(columns)),
-            Operator::Aggregate { keys, measures, .. } => {
-                writeln!(f, "aggregate [{}] {}", List(keys), List(measures))
-            }
-            Operator::Sort { limit, .. } => {
-                writeln!(f, "sort {} limit {limit:?}", List(&self.expressions()))
-            }
-            Operator::Window(layout) => writeln!(f, "window {:?}", layout.columns),
-            Operator::Limit { offset, count } => writeln!(f, "limit {count:?} offset {offset}"),
-        }?;
-        self.inputs().iter().try_for_each(|input| input.write(f, depth + 1))
-    }
 }
 
 /// The columns that hold the rows of all `schemas`.
@@ -374,50 +330,3 @@ fn common_schema(mut schemas: impl Iterator<Item = Vec<Field>>) -> Result<Vec<Fi
     Ok(common)
 }
 
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write(f, 0)
-    }
-}
-
-/// A plan with the parameters that it takes.
-#[derive(Debug, Clone)]
-pub struct Query {
-    plan: Plan,
-    parameters: Vec<Field>,
-}
-
-impl Query {
-    /// Checks that the plan uses its parameters as they are declared.
-    pub fn new(plan: Plan, parameters: Vec<Field>) -> Result<Query> {
-        parameters.iter().try_for_each(|parameter| parameter.data_type.validate().map(drop))?;
-        let mut check = |expr: Expr| match expr.kind() {
-            ExprKind::Parameter(position)
-                if parameters.get(*position).is_none_or(|p| p.data_type != expr.data_type()) =>
-            {
-                Err(invalid!("no parameter {position} of type {} is declared", expr.data_type()))
-            }
-            _ => Ok(expr),
-        };
-        let mut unvisited = vec![&plan];
-        while let Some(next) = unvisited.pop() {
-            if next.schema().len() > MAX_COLUMNS {
-                return Err(unsupported!("more than {MAX_COLUMNS} columns"));
-            }
-            next.schema().iter().try_for_each(|field| field.data_type.validate().map(drop))?;
-            next.expressions().iter().try_for_each(|expr| expr.rewrite(&mut check).map(drop))?;
-            unvisited.extend(next.inputs());
-        }
-        Ok(Query { plan, parameters })
-    }
-
-    /// Its plan.
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
-
-    /// Its parameters.
-    pub fn parameters(&self) -> &[Field] {
-        &self.parameters
-    }
-}
