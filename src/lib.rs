@@ -17,9 +17,9 @@ pub mod pipeline;
 
 pub use fusion_core::window::{Bound, Window, WindowFunction};
 pub use fusion_core::{
-    AggregateFunction, ColumnStatistics, Statistics, DataType, Error, Expr, ExprKind, Fault, Field, Fold, Function, Join,
-    JoinKey, JoinKind, Measure, Nan, Operator, Options, Overflow, Plan, Query, Result, Rounding,
-    Rule, Scalar, Side, SortOrder, ZeroDivisor, coerce, common_type,
+    AggregateFunction, ColumnStatistics, DataType, Error, Expr, ExprKind, Fault, Field, Fold,
+    Function, Join, JoinKey, JoinKind, Measure, Nan, Operator, Options, Overflow, Plan, Query,
+    Result, Rounding, Rule, Scalar, Side, SortOrder, Statistics, ZeroDivisor, coerce, common_type,
 };
 pub use fusion_runtime::{
     Batch, BatchTable, Column, Compiled, Driver, Inputs, MemoryTable, Pool, Progress, RangeTable,

@@ -2,7 +2,9 @@
 
 use crate::convert::Stored;
 use crate::file::{self, ScanFile};
-use crate::{ReadOptions, Split, folder, footer::Footer, queue::Queue, source::Worker, statistics, within};
+use crate::{
+    ReadOptions, Split, folder, footer::Footer, queue::Queue, source::Worker, statistics, within,
+};
 use fusion_core::{Condition, Error, Field, Result, Statistics, invalid};
 use fusion_runtime::{ScanRequest, Source, Table};
 use std::collections::HashMap;
@@ -133,7 +135,8 @@ impl Table for ParquetTable {
     }
 
     fn statistics(&self, columns: &[Field]) -> Result<Statistics> {
-        let request = ScanRequest { columns: columns.to_vec(), condition: Condition::All(Vec::new()) };
+        let request =
+            ScanRequest { columns: columns.to_vec(), condition: Condition::All(Vec::new()) };
         let parts = self.0.parts.len();
         let (sampled, mut files) = (parts.min(SAMPLED_FOOTERS), Vec::new());
         for index in (0..sampled).map(|at| at * (parts - 1) / (sampled - 1).max(1)) {

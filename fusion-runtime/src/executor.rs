@@ -36,7 +36,8 @@ impl Executor {
     /// Computes a pipeline's constant slots.
     pub fn set_up(context: &Context, pipeline: &Pipeline) -> Result<Constants> {
         let unknown = vec![None; pipeline.slots.len()];
-        let mut frame = Frame::new(OneRow::default().into_source(), Vec::new(), &pipeline.slots, 0, unknown);
+        let mut frame =
+            Frame::new(OneRow::default().into_source(), Vec::new(), &pipeline.slots, 0, unknown);
         frame.advance()?;
         for step in &pipeline.setup {
             Stage::new(context, step, &frame)?.run(&mut frame, None)?.map_or(Ok(()), Err)?;

@@ -213,7 +213,7 @@ impl Opener {
         for step in &pipeline.steps {
             let (table, keys) = match step {
                 Step::Probe(probe) if probe.fate.needs_match() => (probe.table, &probe.keys),
-                Step::Sift { table, keys } => (*table, keys),
+                Step::Sift { table, keys, .. } => (*table, keys),
                 _ => continue,
             };
             let joined = self.context.joined(table)?;

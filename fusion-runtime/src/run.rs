@@ -133,7 +133,10 @@ impl Run {
         for step in setup.iter().chain(steps) {
             match step {
                 // What these compute is not in the recipe.
-                Step::Parameter(..) | Step::Probe(_) | Step::Sift { .. } | Step::Transform { .. } => return Ok(None),
+                Step::Parameter(..)
+                | Step::Probe(_)
+                | Step::Sift { .. }
+                | Step::Transform { .. } => return Ok(None),
                 Step::Kernel { call, .. } if call.is_hosted() => return Ok(None),
                 Step::Loop { index, .. } => loops.push(&program.loops[*index]),
                 _ => {}

@@ -1,12 +1,14 @@
 //! Aggregates.
 
+use crate::combine::{by_first_columns, numbered};
 use crate::expression::Arguments;
 use crate::extensions::Library;
+use crate::grouping::of_distinct;
 use crate::relation::{Column, Relation};
 use crate::{message::Message, plan::Converter, schema, types};
 use fusion_core::{
-    AggregateFunction, DataType, Expr, Fold, Measure, Options, Plan, Result, Scalar, ZeroDivisor,
-    invalid, unsupported,
+    AggregateFunction, DataType, Error, Expr, Fold, JoinKind, Measure, Options, Plan, Result,
+    Scalar, ZeroDivisor, invalid, unsupported,
 };
 
 pub const PHASES: &[&str] = &[
@@ -79,12 +81,9 @@ fn own_function(name: &str, arguments: &mut Arguments, merges: bool) -> Result<A
     })
 }
 
-pub fn refuse_distinct(call: &Message, name: &str) -> Result<()> {
+pub fn is_distinct(call: &Message) -> Result<bool> {
     let invocations = ["UNSPECIFIED", "ALL", "DISTINCT"];
-    match call.choice("invocation", "AGGREGATION_INVOCATION_", &invocations)? {
-        "DISTINCT" => Err(unsupported!("{name} of DISTINCT values")),
-        _ => Ok(()),
-    }
+    Ok(call.choice("invocation", "AGGREGATION_INVOCATION_", &invocations)? == "DISTINCT")
 }
 
 /// The engine's measures for an aggregate. One of Substrait's may take several.
@@ -131,51 +130,57 @@ struct Call {
 }
 
 impl Converter<'_> {
-    pub fn aggregate(&mut self, aggregate: &Message) -> Result<Relation> {
-        let input = self.input(aggregate)?;
-        let keys = self.keys(aggregate, &input)?;
+    /// Groups `input` by `keys`, which are the first columns of the result.
+    pub fn grouped(
+        &mut self,
+        aggregate: &Message,
+        input: &Relation,
+        keys: Vec<Expr>,
+    ) -> Result<Relation> {
         let key_column = |(i, key): (usize, &Expr)| Column::Value(Expr::column(i, key.data_type()));
         let mut columns: Vec<Column> = keys.iter().enumerate().map(key_column).collect();
-        let mut measures = Measures { all: Vec::new(), width: keys.len(), filter: None };
+        let empty = || Measures { all: Vec::new(), width: keys.len(), filter: None };
+        let (mut plain, mut distinct) = (empty(), Vec::new());
         for measure in aggregate.children("measures", schema::MEASURE)? {
-            measures.filter = measure
+            let filter = measure
                 .has("filter")
-                .then(|| self.operand(&measure, "filter", &input))
+                .then(|| self.operand(&measure, "filter", input))
                 .transpose()?;
             let call = measure.child("measure", schema::AGGREGATE_FUNCTION)?;
-            columns.push(self.measure(&call, &input, &mut measures)?);
+            if is_distinct(&call)? {
+                let mut own = Measures { filter, ..empty() };
+                columns.push(self.measure(&call, input, &mut own)?);
+                distinct.push((columns.len() - 1, own.all));
+            } else {
+                plain.filter = filter;
+                columns.push(self.measure(&call, input, &mut plain)?);
+            }
         }
-        let keys = keys.into_iter().enumerate().map(|(i, key)| (format!("c{i}"), key));
-        let group = if aggregate.is_optimized_for(MERGED_LATER)? {
+        let (rows, named) =
+            (self.with_added(input.plan.clone()), numbered(keys.iter().cloned().map(Ok))?);
+        let group = if aggregate.is_optimized_for(MERGED_LATER)? && distinct.is_empty() {
             Plan::pre_aggregate
         } else {
             Plan::aggregate
         };
-        Ok(Relation { plan: group(input.plan, keys.collect(), measures.all)?, columns })
-    }
-
-    /// The keys stand in the relation, or in older plans in its grouping, or in both.
-    fn keys(&mut self, aggregate: &Message, input: &Relation) -> Result<Vec<Expr>> {
-        let shared = self.operands(aggregate, "grouping_expressions", input)?;
-        let (own, mut references) = match &aggregate.children("groupings", schema::GROUPING)?[..] {
-            [] => (Vec::new(), Vec::new()),
-            [only] => (
-                self.operands(only, "grouping_expressions", input)?,
-                only.ints::<usize>("expression_references")?,
-            ),
-            _ => return Err(unsupported!("several grouping sets")),
-        };
-        if shared.is_empty() && references.is_empty() {
-            return Ok(own);
+        let has_plain = !plain.all.is_empty() || distinct.is_empty();
+        let mut plan = has_plain.then(|| group(rows.clone(), named, plain.all)).transpose()?;
+        for (column, measures) in distinct {
+            let (own, before) = (
+                of_distinct(rows.clone(), &keys, &measures)?,
+                plan.as_ref().map_or(0, |plan| plan.schema().len()),
+            );
+            columns[column] = columns[column]
+                .map(|value| value.substitute(|at, of| Expr::column(before + at, of)))?;
+            plan = Some(match plan {
+                Some(others) => by_first_columns(others, own, JoinKind::Inner, keys.len())?,
+                None => own,
+            });
         }
-        references.sort_unstable();
-        references.dedup();
-        match references.into_iter().eq(0..shared.len()) {
-            true => Ok(shared),
-            false => {
-                Err(invalid!("a grouping must refer to each grouping expression of its aggregate"))
-            }
-        }
+        Ok(Relation {
+            plan: plan.ok_or_else(|| Error::Internal("an aggregate has no plan".into()))?,
+            columns,
+        })
     }
 
     fn measure(
@@ -190,7 +195,6 @@ impl Converter<'_> {
         if standard && known.is_none() {
             return Err(unsupported!("the aggregate function {name:?}"));
         }
-        refuse_distinct(call, name)?;
         // Producers that give no phase mean the whole aggregate.
         let phase = call.choice("phase", "AGGREGATION_PHASE_", PHASES)?;
         let (merges, partial) =

@@ -61,6 +61,8 @@ impl Converter<'_> {
                 let declared = self.declared(&parameter.child("type", schema::TYPE)?)?;
                 self.parameter(parameter.int("parameter_reference")?, declared.data_type)
             }
+            "subquery" => self.subquery(&open(schema::SUBQUERY)?, input),
+            "window_function" => self.window_call(&open(schema::WINDOW_CALL)?, input),
             "lambda" => Err(unsupported!("a lambda that is not the last argument of transform")),
             _ => self.select(&open(schema::REFERENCE)?, input)?.value(),
         }
@@ -203,6 +205,9 @@ impl Arguments {
 impl Converter<'_> {
     /// Reads a `FieldReference`.
     pub fn select(&self, reference: &Message, input: &Relation) -> Result<Column> {
+        if reference.has("outer_reference") {
+            return Err(unsupported!("a correlated subquery"));
+        }
         let lambda = reference.optional("lambda_parameter_reference", schema::LAMBDA_REFERENCE)?;
         if lambda.map(|own| own.int::<u32>("steps_out")).transpose()? != self.in_lambda.then_some(0)
         {

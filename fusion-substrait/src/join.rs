@@ -1,7 +1,7 @@
 //! Joins.
 
 use crate::relation::{Column, Relation};
-use crate::{message::Message, plan::Converter, schema};
+use crate::{message::Message, plan::Converter, producer::Producer, schema};
 use fusion_core::{
     DataType, Expr, Join, JoinKey, JoinKind, Plan, Result, Side, invalid, unsupported,
 };
@@ -18,6 +18,23 @@ const TYPES: &[&str] = &[
     "LEFT_ANTI",
     "RIGHT_ANTI",
     "LEFT_SINGLE",
+    "RIGHT_SINGLE",
+    "LEFT_MARK",
+    "RIGHT_MARK",
+];
+
+/// Those of `JoinRel`, which numbers them otherwise.
+const LOGICAL_TYPES: &[&str] = &[
+    "UNSPECIFIED",
+    "INNER",
+    "OUTER",
+    "LEFT",
+    "RIGHT",
+    "LEFT_SEMI",
+    "LEFT_ANTI",
+    "LEFT_SINGLE",
+    "RIGHT_SEMI",
+    "RIGHT_ANTI",
     "RIGHT_SINGLE",
     "LEFT_MARK",
     "RIGHT_MARK",
@@ -50,7 +67,36 @@ impl Converter<'_> {
     }
 
     pub fn cross(&mut self, rel: &Message) -> Result<Relation> {
-        self.join_inputs(rel)?.join(nested_loop(JoinKind::Inner, None))
+        self.join_inputs(rel)?.join(Plan::join_freely, keyless(JoinKind::Inner, None))
+    }
+
+    /// Reads a `JoinRel`.
+    pub fn join(&mut self, rel: &Message) -> Result<Relation> {
+        let (mut inputs, name) =
+            (self.join_inputs(rel)?, rel.choice("type", "JOIN_TYPE_", LOGICAL_TYPES)?);
+        let joined = if name == "INNER" {
+            let pairs = inputs.join(Plan::join_freely, keyless(JoinKind::Inner, None))?;
+            self.keep(rel, "expression", pairs)?
+        } else {
+            let mut condition = self.operand(rel, "expression", &inputs.both)?;
+            if self.widened.is_some() {
+                return Err(unsupported!("a subquery in the condition of a {name} join"));
+            }
+            let mirrored = name.strip_prefix("RIGHT_").map(|rest| format!("LEFT_{rest}"));
+            if mirrored.is_some() {
+                let [left, right] =
+                    [&inputs.left, &inputs.right].map(|side| side.plan.schema().len());
+                let moved = |at: usize| if at < left { right + at } else { at - left };
+                condition = condition.substitute(|at, of| Expr::column(moved(at), of))?;
+                std::mem::swap(&mut inputs.left, &mut inputs.right);
+            }
+            let kind = match mirrored.as_deref().unwrap_or(name) {
+                "LEFT_MARK" if self.producer == Producer::DataFusion => JoinKind::Existence,
+                own => kind_named(rel, own).map_err(|_| unsupported!("the join type {name}"))?,
+            };
+            inputs.join(Plan::join_freely, keyless(kind, Some(condition)))?
+        };
+        self.keep(rel, "post_join_filter", joined)
     }
 
     pub fn nested_loop_join(&mut self, rel: &Message) -> Result<Relation> {
@@ -59,7 +105,7 @@ impl Converter<'_> {
             .has("expression")
             .then(|| self.operand(rel, "expression", &inputs.both))
             .transpose()?;
-        inputs.join(nested_loop(kind(rel)?, condition))
+        inputs.join(Plan::join, keyless(kind(rel)?, condition))
     }
 
     pub fn hash_join(&mut self, rel: &Message) -> Result<Relation> {
@@ -98,21 +144,21 @@ impl Converter<'_> {
                 _ => Side::Right,
             };
         let keeps_order = rel.is_optimized_for(ORDER_IS_USED)?;
-        let mut joined = inputs.join(Join { kind, keys, condition, build, keeps_order })?;
-        if rel.has("post_join_filter") {
-            let filter = self.operand(rel, "post_join_filter", &joined)?;
-            joined.plan = joined.plan.filter(filter)?;
-        }
-        Ok(joined)
+        let joined = inputs.join(Plan::join, Join { kind, keys, condition, build, keeps_order })?;
+        self.keep(rel, "post_join_filter", joined)
     }
 }
 
-fn nested_loop(kind: JoinKind, condition: Option<Expr>) -> Join {
+pub fn keyless(kind: JoinKind, condition: Option<Expr>) -> Join {
     Join { kind, keys: Vec::new(), condition, build: Side::Right, keeps_order: false }
 }
 
 fn kind(rel: &Message) -> Result<JoinKind> {
-    Ok(match rel.choice("type", "JOIN_TYPE_", TYPES)? {
+    kind_named(rel, rel.choice("type", "JOIN_TYPE_", TYPES)?)
+}
+
+fn kind_named(rel: &Message, name: &str) -> Result<JoinKind> {
+    Ok(match name {
         "INNER" => JoinKind::Inner,
         "OUTER" => JoinKind::Full,
         "LEFT" => JoinKind::Left,
@@ -126,7 +172,7 @@ fn kind(rel: &Message) -> Result<JoinKind> {
 }
 
 impl Inputs {
-    fn join(self, join: Join) -> Result<Relation> {
+    fn join(self, how: fn(Plan, Plan, Join) -> Result<Plan>, join: Join) -> Result<Relation> {
         let mut columns = if join.kind.pairs() { self.both.columns } else { self.left.columns };
         if join.kind == JoinKind::Existence {
             columns.push(Column::Value(Expr::column(
@@ -134,6 +180,6 @@ impl Inputs {
                 DataType::Boolean,
             )));
         }
-        Ok(Relation { plan: self.left.plan.join(self.right.plan, join)?, columns })
+        Ok(Relation { plan: how(self.left.plan, self.right.plan, join)?, columns })
     }
 }

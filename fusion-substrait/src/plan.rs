@@ -2,6 +2,7 @@
 
 use crate::extensions::Extensions;
 use crate::relation::{Column, Relation};
+use crate::subquery::Widened;
 use crate::{INPUT_TABLE, message::Message, producer::Producer, schema};
 use fusion_core::{DataType, Expr, Field, Plan, Query, Result, invalid, unsupported};
 use std::collections::HashMap;
@@ -16,6 +17,8 @@ pub struct Converter<'a> {
     pub projections_replace: bool,
     /// Whether references are to the parameters of a lambda.
     pub in_lambda: bool,
+    /// The input of the relation that is being read, with what its expressions have added.
+    pub widened: Option<Widened>,
     /// What each dynamic parameter met so far stands for.
     bound: HashMap<u32, Expr>,
     parameters: Vec<Field>,
@@ -65,6 +68,7 @@ impl<'a> Converter<'a> {
             version,
             projections_replace: false,
             in_lambda: false,
+            widened: None,
             bound: HashMap::new(),
             parameters: Vec::new(),
         })

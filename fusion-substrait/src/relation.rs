@@ -136,6 +136,7 @@ impl Converter<'_> {
             "set" => (schema::SET, Self::set),
             "expand" => (schema::EXPAND, Self::expand),
             "extension_single" => (schema::EXTENSION, Self::unnest),
+            "join" => (schema::JOIN, Self::join),
             "cross" => (schema::CROSS, Self::cross),
             "hash_join" => (schema::HASH_JOIN, Self::hash_join),
             "nested_loop_join" => (schema::NESTED_LOOP, Self::nested_loop_join),
@@ -145,7 +146,11 @@ impl Converter<'_> {
         if kind != "extension_single" {
             operator.optional("advanced_extension", schema::ADVANCED)?;
         }
-        let mut relation = convert(self, &operator)?;
+        let relation = convert(self, &operator);
+        if self.widened.take().is_some() && !matches!(relation, Err(Error::Unsupported(_))) {
+            return Err(unsupported!("a subquery or window function in a {}", shape.name));
+        }
+        let mut relation = relation?;
         if let Some(common) = operator.optional("common", schema::COMMON)? {
             common.optional("advanced_extension", schema::ADVANCED)?;
             if let Some(emit) = common.optional("emit", schema::EMIT)? {
@@ -159,15 +164,16 @@ impl Converter<'_> {
     }
 
     fn read(&mut self, read: &Message) -> Result<Relation> {
-        let table = read.child("named_table", schema::NAMED_TABLE)?;
-        table.optional("advanced_extension", schema::ADVANCED)?;
         let (fields, columns) = self.schema(&read.child("base_schema", schema::NAMED_STRUCT)?)?;
-        let mut relation =
-            Relation { plan: Plan::scan(table.texts("names")?.join("."), fields), columns };
-        if read.has("filter") {
-            let condition = self.operand(read, "filter", &relation)?;
-            relation.plan = relation.plan.filter(condition)?;
-        }
+        let plan = match read.optional("virtual_table", schema::VIRTUAL_TABLE)? {
+            Some(rows) if !read.has("named_table") => self.constants(&rows, &fields)?,
+            _ => {
+                let table = read.child("named_table", schema::NAMED_TABLE)?;
+                table.optional("advanced_extension", schema::ADVANCED)?;
+                Plan::scan(table.texts("names")?.join("."), fields)
+            }
+        };
+        let relation = self.keep(read, "filter", Relation { plan, columns })?;
         let Some(mask) = read.optional("projection", schema::MASK)? else { return Ok(relation) };
         let items = mask
             .child("select", schema::STRUCT_SELECT)?
@@ -206,7 +212,21 @@ impl Converter<'_> {
     fn filter(&mut self, filter: &Message) -> Result<Relation> {
         let input = self.input(filter)?;
         let condition = self.operand(filter, "condition", &input)?;
-        Ok(Relation { plan: input.plan.filter(condition)?, ..input })
+        Ok(Relation { plan: self.with_added(input.plan).filter(condition)?, ..input })
+    }
+
+    /// The rows of `input` that meet the condition in a field of `parent`, if it has one.
+    pub fn keep(
+        &mut self,
+        parent: &Message,
+        field: &'static str,
+        input: Relation,
+    ) -> Result<Relation> {
+        if !parent.has(field) {
+            return Ok(input);
+        }
+        let condition = self.operand(parent, field, &input)?;
+        Ok(Relation { plan: self.with_added(input.plan).filter(condition)?, ..input })
     }
 
     fn project(&mut self, project: &Message) -> Result<Relation> {
@@ -218,13 +238,13 @@ impl Converter<'_> {
             input.columns.clear();
         }
         input.columns.extend(added);
-        Ok(input)
+        Ok(Relation { plan: self.with_added(input.plan), ..input })
     }
 
     fn sort(&mut self, sort: &Message) -> Result<Relation> {
         let input = self.input(sort)?;
         let keys = self.sort_keys(sort, &input)?;
-        Ok(Relation { plan: input.plan.sort(keys)?, ..input })
+        Ok(Relation { plan: self.with_added(input.plan).sort(keys)?, ..input })
     }
 
     /// Reads the `sorts` field of a relation.

@@ -65,18 +65,19 @@ shapes! {
     ROOT "RelRoot" { input = 1 names = 2 };
 
     REL "Rel" {
-        read = 1 filter = 2 fetch = 3 aggregate = 4 sort = 5 project = 7 set = 8
+        read = 1 filter = 2 fetch = 3 aggregate = 4 sort = 5 join = 6 project = 7 set = 8
         extension_single = 9 cross = 12 hash_join = 13 expand = 16 window = 17 nested_loop_join = 18
     } refuse {
-        join = 6 extension_multi = 10 extension_leaf = 11 merge_join = 14 exchange = 15
+        extension_multi = 10 extension_leaf = 11 merge_join = 14 exchange = 15
         write = 19 ddl = 20 reference = 21 update = 22 top_n = 23 lateral_join = 24
     };
     COMMON "RelCommon" { direct = 1 emit = 2 hint = 3 advanced_extension = 4 rel_anchor = 5 };
     EMIT "Emit" { output_mapping = 1 };
     READ "ReadRel" {
-        common = 1 base_schema = 2 filter = 3 projection = 4 named_table = 7
+        common = 1 base_schema = 2 filter = 3 projection = 4 virtual_table = 5 named_table = 7
         advanced_extension = 10 best_effort_filter = 11
-    } refuse { virtual_table = 5 local_files = 6 extension_table = 8 iceberg_table = 9 };
+    } refuse { local_files = 6 extension_table = 8 iceberg_table = 9 };
+    VIRTUAL_TABLE "VirtualTable" { values = 1 expressions = 2 };
     NAMED_TABLE "NamedTable" { names = 1 advanced_extension = 10 };
     MASK "MaskExpression" { select = 1 maintain_singular_struct = 2 };
     STRUCT_SELECT "StructSelect" { struct_items = 1 };
@@ -89,6 +90,10 @@ shapes! {
     EXPAND_FIELD "ExpandField" { switching_field = 2 consistent_field = 3 };
     SWITCHING "SwitchingField" { duplicates = 1 };
     CROSS "CrossRel" { common = 1 left = 2 right = 3 advanced_extension = 10 };
+    JOIN "JoinRel" {
+        common = 1 left = 2 right = 3 expression = 4 post_join_filter = 5 type = 6
+        advanced_extension = 10
+    };
     NESTED_LOOP "NestedLoopJoinRel" {
         common = 1 left = 2 right = 3 expression = 4 type = 5 advanced_extension = 10
     };
@@ -122,19 +127,28 @@ shapes! {
         function_reference = 1 upper_bound = 4 lower_bound = 5 phase = 6 output_type = 7 args = 8
         arguments = 9 invocation = 10 options = 11 bounds_type = 12
     };
+    WINDOW_CALL "WindowFunction" {
+        function_reference = 1 partitions = 2 sorts = 3 upper_bound = 4 lower_bound = 5 phase = 6
+        output_type = 7 args = 8 arguments = 9 invocation = 10 options = 11 bounds_type = 12
+    };
     BOUND "Bound" { preceding = 1 following = 2 current_row = 3 unbounded = 4 };
     BOUND_OFFSET "Bound" { offset = 1 offset_expr = 2 };
 
     EXPRESSION "Expression" {
-        literal = 1 selection = 2 scalar_function = 3 if_then = 6 switch_expression = 7
-        singular_or_list = 8 cast = 11 dynamic_parameter = 14 lambda = 15
+        literal = 1 selection = 2 scalar_function = 3 window_function = 5 if_then = 6
+        switch_expression = 7 singular_or_list = 8 cast = 11 subquery = 12 dynamic_parameter = 14 lambda = 15
     } refuse {
-        window_function = 5 multi_or_list = 9 enum = 10 subquery = 12 nested = 13
+        multi_or_list = 9 enum = 10 nested = 13
         lambda_invocation = 16 execution_context_variable = 17
     };
     REFERENCE "FieldReference" {
-        direct_reference = 1 root_reference = 4 lambda_parameter_reference = 6
-    } refuse { masked_reference = 2 expression = 3 outer_reference = 5 };
+        direct_reference = 1 root_reference = 4 outer_reference = 5 lambda_parameter_reference = 6
+    } refuse { masked_reference = 2 expression = 3 };
+    SUBQUERY "Subquery" { scalar = 1 in_predicate = 2 set_predicate = 3 }
+        refuse { set_comparison = 4 };
+    SCALAR_SUBQUERY "Subquery.Scalar" { input = 1 };
+    IN_SUBQUERY "Subquery.InPredicate" { needles = 1 haystack = 2 };
+    SET_PREDICATE "Subquery.SetPredicate" { predicate_op = 1 tuples = 2 };
     LAMBDA "Lambda" { parameters = 1 body = 2 };
     LAMBDA_REFERENCE "LambdaParameterReference" { steps_out = 1 };
     SEGMENT "ReferenceSegment" { struct_field = 2 } refuse { map_key = 1 list_element = 3 };

@@ -27,14 +27,17 @@ impl Converter<'_> {
             false => input.plan.window(window)?,
         };
         for (position, call) in (width..).zip(&calls) {
-            let result = plan.column(position)?;
-            let declared = self.output_type(call)?.unwrap_or(result.data_type());
-            columns.push(Column::Value(result.cast(declared, Options::ANSI)?));
+            columns.push(Column::Value(self.as_declared(call, plan.column(position)?)?));
         }
         Ok(Relation { plan, columns })
     }
 
-    fn window_function(
+    pub fn as_declared(&self, call: &Message, result: Expr) -> Result<Expr> {
+        let declared = self.output_type(call)?.unwrap_or(result.data_type());
+        result.cast(declared, Options::ANSI)
+    }
+
+    pub fn window_function(
         &mut self,
         call: &Message,
         key: Option<DataType>,
@@ -45,7 +48,9 @@ impl Converter<'_> {
         if phase.contains("INTERMEDIATE") {
             return Err(unsupported!("the phase {phase} of a window function"));
         }
-        aggregate::refuse_distinct(call, name)?;
+        if aggregate::is_distinct(call)? {
+            return Err(unsupported!("{name} of DISTINCT values over a window"));
+        }
         let mut arguments = Arguments::default();
         self.arguments(call, input, &mut arguments)?;
         let args = arguments.only_values(name)?;

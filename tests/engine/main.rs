@@ -11,6 +11,7 @@ mod joins;
 mod keyed;
 mod large;
 mod order;
+mod planning;
 mod properties;
 mod reference;
 mod scalar;

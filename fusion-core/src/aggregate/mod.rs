@@ -265,7 +265,8 @@ impl Measure {
         self.condition.as_ref()
     }
 
-    pub(crate) fn map(&self, change: &impl Fn(&Expr) -> Result<Expr>) -> Result<Measure> {
+    /// The same measure with its arguments and its filter changed.
+    pub fn map(&self, change: &impl Fn(&Expr) -> Result<Expr>) -> Result<Measure> {
         let args = self.args.iter().map(change).collect::<Result<_>>()?;
         Ok(Measure {
             args,

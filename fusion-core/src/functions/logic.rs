@@ -25,13 +25,17 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         summary: "TRUE for a scalar subquery's count of rows, which must not be above 1.",
         result: |args, _| (args == [DataType::Int64]).then_some(DataType::Boolean),
         order: Order::UntilNull,
-        body: |_| Body::declining(|_, _| Ok(Box::new(|batch| {
-            let rows = batch.args[0].reader::<i64>();
-            batch.try_fill(|row| match *rows(row) {
-                ..=1 => Ok(Some(1u8)),
-                _ => Err(Declined("a scalar subquery with more than one row")),
+        body: |_| {
+            Body::declining(|_, _| {
+                Ok(Box::new(|batch| {
+                    let rows = batch.args[0].reader::<i64>();
+                    batch.try_fill(|row| match *rows(row) {
+                        ..=1 => Ok(Some(1u8)),
+                        _ => Err(Declined("a scalar subquery with more than one row")),
+                    })
+                }))
             })
-        }))),
+        },
     },
     Definition {
         name: "not",

@@ -163,7 +163,12 @@ impl Plan {
     }
 
     /// A join to take the place of this one.
-    pub(crate) fn rejoin(&self, [left, right]: [Plan; 2], join: Join, emit: Vec<usize>) -> Result<Plan> {
+    pub(crate) fn rejoin(
+        &self,
+        [left, right]: [Plan; 2],
+        join: Join,
+        emit: Vec<usize>,
+    ) -> Result<Plan> {
         Ok(left.join_for(right, join, emit)?.chosen(self.choice()))
     }
 
@@ -245,7 +250,11 @@ impl Plan {
     /// Every expression of its top operator.
     pub(crate) fn expressions(&self) -> Vec<&Expr> {
         match self.operator() {
-            Operator::Scan(_) | Operator::OneRow | Operator::Limit { .. } | Operator::Union | Operator::Window(_) => {
+            Operator::Scan(_)
+            | Operator::OneRow
+            | Operator::Limit { .. }
+            | Operator::Union
+            | Operator::Window(_) => {
                 vec![]
             }
             Operator::Expand(projections) => projections.iter().flatten().collect(),
@@ -286,9 +295,11 @@ impl Plan {
             Operator::Union => Plan::union([inputs, vec![input]].concat()),
             Operator::Expand(projections) => input
                 .expand(projections.iter().map(|columns| named(columns)).collect::<Result<_>>()?),
-            Operator::Join { join, emit } => {
-                self.rejoin([inputs.remove(0), input], join.map(|expr, _| change(expr))?, emit.clone())
-            }
+            Operator::Join { join, emit } => self.rejoin(
+                [inputs.remove(0), input],
+                join.map(|expr, _| change(expr))?,
+                emit.clone(),
+            ),
             Operator::Unnest { arrays, outer } => {
                 input.unnest(arrays.iter().map(change).collect::<Result<_>>()?, *outer)
             }
@@ -309,7 +320,6 @@ impl Plan {
             Operator::Limit { offset, count } => input.limit(*offset, *count),
         }
     }
-
 }
 
 /// The columns that hold the rows of all `schemas`.
@@ -329,4 +339,3 @@ fn common_schema(mut schemas: impl Iterator<Item = Vec<Field>>) -> Result<Vec<Fi
     }
     Ok(common)
 }
-

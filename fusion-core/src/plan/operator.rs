@@ -76,4 +76,3 @@ pub enum Operator {
         count: Option<u64>,
     },
 }
-

@@ -43,4 +43,3 @@ impl fmt::Display for Plan {
         self.write(f, 0)
     }
 }
-

@@ -80,7 +80,7 @@ impl Program {
                 let condition = if residual.is_some() { ", with a condition" } else { "" };
                 writeln!(f, "{outputs:?} = probe table {table} by {keys:?}: {fate:?}{condition}")
             }
-            Step::Sift { table, keys } => writeln!(f, "sift {keys:?} by table {table}"),
+            Step::Sift { table, keys, .. } => writeln!(f, "sift {keys:?} by table {table}"),
             Step::Expand { projections, outputs } => {
                 writeln!(f, "{outputs:?} = each of {projections:?}")
             }

@@ -97,15 +97,21 @@ impl Program {
     ) -> Result<Input> {
         let (input, start) =
             if side == Side::Left { (0, 0) } else { (1, plan.inputs()[0].schema().len()) };
-        let keys = join.keys.iter().map(|key| if side == Side::Left { &key.left } else { &key.right });
+        let keys =
+            join.keys.iter().map(|key| if side == Side::Left { &key.left } else { &key.right });
         let fate = fate(join.kind, side);
         let mut sieves = sieves::below(plan, input, above);
         // A host that orders joins itself may share their tables, which a sieve would change.
         if plan.choice() == Choice::Made && fate.needs_match() && !join.keys.is_empty() {
-            sieves.splice(..0, table.map(|table| Sieve { table, keys: keys.clone().cloned().collect() }));
+            sieves.splice(
+                ..0,
+                table.map(|table| Sieve { table, keys: keys.clone().cloned().collect() }),
+            );
         }
-        let open = if side == join.build { Self::sifted } else { Self::produce };
-        let mut open = open(self, &plan.inputs()[input], &sieves)?;
+        let mut open = match side == join.build {
+            true => self.sifted(&plan.inputs()[input], &sieves, true)?,
+            false => self.produce(&plan.inputs()[input], &sieves)?,
+        };
         let keys = open.add_keys(keys)?;
         let used: Vec<usize> = used
             .iter()
@@ -116,7 +122,13 @@ impl Program {
         Ok(Input { open, keys, fate, used, columns })
     }
 
-    pub(super) fn join(&mut self, plan: &Plan, join: &Join, emit: &[usize], sieves: &[Sieve]) -> Result<Open> {
+    pub(super) fn join(
+        &mut self,
+        plan: &Plan,
+        join: &Join,
+        emit: &[usize],
+        sieves: &[Sieve],
+    ) -> Result<Open> {
         let left_width = plan.inputs()[0].schema().len();
         let is_mark = |column: usize| join.kind == JoinKind::Existence && column == left_width;
         let mut used = join.condition.as_ref().map_or(Vec::new(), Expr::columns);
@@ -179,7 +191,7 @@ impl Program {
         };
         let has_leftovers = !matches!(build.fate, Fate::Paired | Fate::Dropped);
         if fate.needs_match() {
-            open.sift_early(table, &keys);
+            open.sift_early(table, &keys, true);
         }
         let probe = Probe {
             table,

@@ -150,7 +150,11 @@ impl Origin {
             | Origin::Window { input, .. }
             | Origin::Limit { input, .. } => std::slice::from_ref(input),
             Origin::Union(inputs) => inputs,
-            Origin::Table { .. } | Origin::OneRow | Origin::Groups(_) | Origin::Pairs | Origin::Sorted(_) => &[],
+            Origin::Table { .. }
+            | Origin::OneRow
+            | Origin::Groups(_)
+            | Origin::Pairs
+            | Origin::Sorted(_) => &[],
         }
     }
 }
@@ -206,8 +210,10 @@ pub enum Step {
     Filter(Slot),
     /// Joins with a table.
     Probe(Probe),
-    /// Drops rows that a later probe would, for as long as that drops many.
+    /// Drops rows that a later probe would.
     Sift {
+        /// Whether it may pass all rows while it drops few.
+        may_rest: bool,
         /// The pipeline that built the table.
         table: usize,
         /// The key's columns.

@@ -70,10 +70,13 @@ impl Open {
     }
 
     /// Tests a table's keys before the first probe, if there is one and the source has them.
-    pub fn sift_early(&mut self, table: usize, keys: &[Id]) -> bool {
-        let first_probe = self.actions.iter().position(|action| matches!(action, Action::Probe(..)));
-        let at = first_probe.filter(|_| !keys.is_empty() && keys.iter().all(|&key| key < self.sourced));
-        at.map(|at| self.actions.insert(at, Action::Sift { table, keys: keys.to_vec() })).is_some()
+    pub fn sift_early(&mut self, table: usize, keys: &[Id], may_rest: bool) -> bool {
+        let first_probe =
+            self.actions.iter().position(|action| matches!(action, Action::Probe(..)));
+        let at =
+            first_probe.filter(|_| !keys.is_empty() && keys.iter().all(|&key| key < self.sourced));
+        at.map(|at| self.actions.insert(at, Action::Sift { table, keys: keys.to_vec(), may_rest }))
+            .is_some()
     }
 
     pub fn filter(&mut self, predicate: &Expr) -> Result<()> {
@@ -109,18 +112,18 @@ impl Open {
 impl Program {
     /// Adds the pipelines of `plan`, of which the last streams its rows, and returns that one.
     pub(super) fn stream(&mut self, plan: &Plan, sieves: &[Sieve]) -> Result<usize> {
-        let open = self.sifted(plan, sieves)?;
+        let open = self.sifted(plan, sieves, true)?;
         let columns = open.columns.clone();
         Ok(self.end(open, &columns, Sink::Stream))
     }
 
     /// The open pipeline of a plan whose rows go to a sink, less those that `sieves` drop.
-    pub(super) fn sifted(&mut self, plan: &Plan, sieves: &[Sieve]) -> Result<Open> {
+    pub(super) fn sifted(&mut self, plan: &Plan, sieves: &[Sieve], may_rest: bool) -> Result<Open> {
         let mut open = self.produce(plan, sieves)?;
         for Sieve { table, keys } in sieves {
             let keys = open.add_keys(keys)?;
-            if !open.sift_early(*table, &keys) {
-                open.actions.push(Action::Sift { table: *table, keys });
+            if !open.sift_early(*table, &keys, may_rest) {
+                open.actions.push(Action::Sift { table: *table, keys, may_rest });
             }
         }
         Ok(open)
@@ -176,7 +179,8 @@ impl Program {
                 Ok(open)
             }
             Operator::Aggregate { keys, measures, may_repeat } => {
-                let open = self.sifted(&plan.inputs()[0], below)?;
+                // A group that lost only some of its rows could make a later step fail.
+                let open = self.sifted(&plan.inputs()[0], below, false)?;
                 self.aggregate(open, keys, measures, *may_repeat)
             }
             Operator::Sort { keys, limit } => {

@@ -20,6 +20,7 @@ pub(super) enum Action {
     Probe(Probe, Option<(Vec<Id>, Box<Pipeline>)>),
     Sift {
         table: usize,
+        may_rest: bool,
         keys: Vec<Id>,
     },
     Expand {
@@ -133,7 +134,9 @@ impl<'a> Scheduler<'a> {
     pub fn perform(&mut self, action: &Action) {
         let step = match *action {
             Action::Filter(test) => Step::Filter(self.materialize(&[test])[0]),
-            Action::Sift { table, ref keys } => Step::Sift { table, keys: self.materialize(keys) },
+            Action::Sift { table, ref keys, may_rest } => {
+                Step::Sift { table, keys: self.materialize(keys), may_rest }
+            }
             Action::Probe(ref probe, ref residual) => {
                 let mut keys = self.materialize(&action.operands());
                 let probing = keys.split_off(probe.keys.len());

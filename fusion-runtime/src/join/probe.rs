@@ -25,6 +25,7 @@ pub(crate) struct Sifter {
     pub table: Arc<JoinTable>,
     pub keys: Vec<Slot>,
     pub resting: usize,
+    pub may_rest: bool,
 }
 
 impl Sifter {
@@ -33,7 +34,11 @@ impl Sifter {
         if self.resting == 0 {
             let keys = flat_keys(frame, &self.keys)?;
             frame.keep(self.table.index.sift(&self.table.layout, &keys));
-            self.resting = if frame.live() * 100 > keys.rows * USEFUL_BELOW { REST } else { 0 };
+            self.resting = if self.may_rest && frame.live() * 100 > keys.rows * USEFUL_BELOW {
+                REST
+            } else {
+                0
+            };
         }
         Ok(())
     }

@@ -49,6 +49,32 @@ FROM (FROM lineitem LIMIT 30) WINDOW w AS (PARTITION BY l_linestatus ORDER BY ma
 ORDER BY row_number() OVER (ORDER BY l_linestatus, maybe DESC NULLS LAST)"""
 
 
+# Three tables from one, each with a key `k` that has NULLs and repeats.
+VIEWS = """
+WITH a AS (SELECT maybe k, l_quantity q, l_returnflag f FROM lineitem WHERE l_quantity < 7),
+    b AS (SELECT maybe + 1 k, l_quantity q FROM lineitem WHERE l_quantity > 46),
+    c AS (SELECT maybe k, l_linestatus s FROM lineitem WHERE l_quantity BETWEEN 10 AND 12)
+"""
+
+RELATIONS = [
+    "SELECT a.q, b.q, s, count(*) FROM a, b, c WHERE a.k = b.k AND b.k = c.k + 1 GROUP BY ALL",
+    "SELECT a.k, b.k, count(*) FROM a FULL JOIN b ON a.k = b.k AND a.q < 3 GROUP BY ALL",
+    "SELECT a.k, b.q, count(*) FROM a RIGHT JOIN b ON a.k = b.k AND f = 'A' GROUP BY ALL",
+    "SELECT b.k, q FROM c RIGHT ANTI JOIN b ON c.k = b.k",
+    "SELECT a.k, count(*) FROM a JOIN b ON a.k IS NOT DISTINCT FROM b.k GROUP BY ALL",
+    "SELECT k, q FROM a WHERE k IN (SELECT k FROM b) OR q > 2",
+    "SELECT k, q FROM a WHERE q > (SELECT avg(q) FROM a) AND k < (SELECT max(k) FROM b)",
+    "SELECT k, (SELECT s FROM c WHERE k > 9) FROM b",
+    "SELECT k, q FROM b WHERE q * 2 > (SELECT sum(q) * 7 FROM a WHERE a.k = b.k)",
+    "SELECT f, count(DISTINCT k), sum(DISTINCT q) FILTER (WHERE k > 0), sum(q) FROM a GROUP BY f",
+    "SELECT k, f, sum(q) FROM a GROUP BY GROUPING SETS ((f), (k, f), ())",
+    "SELECT k, q, sum(k) OVER (ORDER BY k), min(k) OVER (PARTITION BY q) FROM b",
+    "SELECT k FROM a EXCEPT SELECT k FROM c",
+    "SELECT n, q FROM (VALUES (1, 'one'), (NULL, 'none')) v(j, n) LEFT JOIN b ON j = k",
+    "SELECT count(*) FROM a WHERE false",
+]
+
+
 def q1(days: int, average: str) -> str:
     columns = ("l_quantity", "l_extendedprice", "l_discount")
     return Q1.format(days=days, averages=", ".join(average.format(c) for c in columns))
@@ -75,6 +101,10 @@ def write_answer(name: str, rows: Iterable[Iterable[object]]) -> None:
     Path(f"{name}.txt").write_text("".join(" ".join(map(stored, row)) + "\n" for row in rows))
 
 
+def for_duckdb(sql: str) -> str:
+    return sql.replace("c RIGHT ANTI JOIN b", "b ANTI JOIN c")
+
+
 def main() -> None:
     duckdb.sql(f"CREATE TABLE lineitem AS {TABLE}; COPY lineitem TO 'lineitem.parquet'")
     # What the TPC-H plans of DuckDB and Isthmus ask for.
@@ -90,6 +120,11 @@ def main() -> None:
         plan = Producer.to_substrait_plan(query.optimized_logical_plan(), session)
         Path(f"{name}-datafusion.pb").write_bytes(plan.encode())
         write_answer(f"{name}-datafusion", (row.values() for row in query.to_pylist()))
+    for number, sql in enumerate(RELATIONS):
+        query = session.sql(VIEWS + sql)
+        plan = Producer.to_substrait_plan(query.optimized_logical_plan(), session)
+        Path(f"relations/{number}.pb").write_bytes(plan.encode())
+        write_answer(f"relations/{number}", duckdb.execute(VIEWS + for_duckdb(sql)).fetchall())
 
 
 if __name__ == "__main__":

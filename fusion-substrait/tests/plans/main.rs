@@ -4,6 +4,7 @@ mod build;
 mod meanings;
 mod producers;
 mod refusals;
+mod relations;
 mod windows;
 
 use fusion::{Inputs, Progress, Query, Result, Scalar, parquet::ParquetTable};

@@ -14,7 +14,7 @@ fn refused(result: Result<Query>, expected: &str) {
 #[test]
 fn expressions() {
     for (expression, expected) in [
-        (json!({"subquery": {}}), "not supported: Expression.subquery"),
+        (json!({"subquery": {"setComparison": {}}}), "not supported: Subquery.set_comparison"),
         (json!({"literal": {"i32": 1, "colour": "red"}}), "unknown field \"colour\" of Literal"),
         (json!({"literal": {"i32": 1, "i64": 1}}), "Literal.i32 stands beside i64"),
         (json!({"literal": {"i8": 300}}), "300 does not fit i8"),
@@ -41,12 +41,6 @@ fn relations_and_extensions() {
     refused(of(read()), "1 names for 2 columns");
     let enhanced = json!({"input": read(), "advancedExtension": {"enhancement": {"@type": "x"}}});
     refused(of(json!({"filter": enhanced})), "AdvancedExtension.enhancement");
-    refused(of(json!({"aggregate": {"input": read(), "groupings": [{}, {}]}})), "grouping sets");
-    let distinct = function("count", &[field(0)], json!({"invocation": 2}));
-    refused(
-        of(json!({"aggregate": {"input": read(), "measures": [{"measure": distinct}]}})),
-        "DISTINCT",
-    );
 
     let mut foreign = select(call("add", &[int(1), int(1)]));
     foreign["extensionUrns"][0]["urn"] = json!("extension:com.example:maths");

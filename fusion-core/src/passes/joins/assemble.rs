@@ -26,27 +26,44 @@ fn local(expr: &Expr, columns: &[usize]) -> Result<Expr> {
 }
 
 fn part(graph: &Graph, tree: &Tree) -> Result<Part> {
-    let leaf = |tree: &Tree| Some(&graph.leaves[tree.set.ilog2() as usize]).filter(|_| tree.join.is_none());
+    let leaf = |tree: &Tree| {
+        Some(&graph.leaves[tree.set.ilog2() as usize]).filter(|_| tree.join.is_none())
+    };
     let Some(([first, second], build)) = &tree.join else {
         let own = &graph.leaves[tree.set.ilog2() as usize];
         let part = Part { plan: own.plan.clone(), columns: own.columns.clone().collect() };
-        return if own.attachment.is_some() { Ok(part) } else { part.tested(graph, tree.set, [0, 0]) };
+        return if own.attachment.is_some() {
+            Ok(part)
+        } else {
+            part.tested(graph, tree.set, [0, 0])
+        };
     };
     let (left, right) = (part(graph, first)?, part(graph, second)?);
-    let attached = leaf(second).and_then(|leaf| Some((leaf.attachment.as_ref()?, leaf.columns.end)));
+    let attached =
+        leaf(second).and_then(|leaf| Some((leaf.attachment.as_ref()?, leaf.columns.end)));
     let (kind, keys, tests) = match attached {
         Some((own, _)) => (own.kind, own.keys.clone(), own.tests.clone()),
         None => (JoinKind::Inner, keys(graph, [first.set, second.set]), Vec::new()),
     };
     let both = [&left.columns[..], &right.columns].concat();
-    let key = |key: JoinKey| Ok(JoinKey { left: local(&key.left, &left.columns)?, right: local(&key.right, &right.columns)?, ..key });
+    let key = |key: JoinKey| {
+        Ok(JoinKey {
+            left: local(&key.left, &left.columns)?,
+            right: local(&key.right, &right.columns)?,
+            ..key
+        })
+    };
     let keys = keys.into_iter().map(key).collect::<Result<_>>()?;
     let condition = all(tests)?.map(|test| local(&test, &both)).transpose()?;
     let join = Join { kind, keys, condition, build: *build, keeps_order: false };
     let mark = attached.filter(|_| kind == JoinKind::Existence).map(|(_, mark)| mark);
     let columns = if kind.pairs() { both } else { left.columns.into_iter().chain(mark).collect() };
     let plan = left.plan.join(right.plan, join)?.chosen(Choice::Made);
-    Part { plan, columns }.tested(graph, tree.set, [first.set, if attached.is_some() { 0 } else { second.set }])
+    Part { plan, columns }.tested(
+        graph,
+        tree.set,
+        [first.set, if attached.is_some() { 0 } else { second.set }],
+    )
 }
 
 fn within(terms: &[Term], set: Set) -> impl Iterator<Item = &Term> {
@@ -56,7 +73,8 @@ fn within(terms: &[Term], set: Set) -> impl Iterator<Item = &Term> {
 /// One key for each class that both sides have. Within a side, its terms are equal already.
 fn keys(graph: &Graph, sides: [Set; 2]) -> Vec<JoinKey> {
     let keys = graph.classes.iter().filter_map(|class| {
-        let [left, right] = sides.map(|side| within(&class.terms, side).next().map(|term| term.expr.clone()));
+        let [left, right] =
+            sides.map(|side| within(&class.terms, side).next().map(|term| term.expr.clone()));
         Some(JoinKey { left: left?, right: right?, null_safe: class.null_safe })
     });
     keys.collect()

@@ -38,11 +38,16 @@ impl Guess {
     pub fn of(expr: &Expr, column: &dyn Fn(usize) -> Guess) -> Guess {
         match expr.kind() {
             ExprKind::Column(at) => column(*at),
-            _ if expr.calls("cast") && expr.data_type().is_numeric() => Guess::of(&expr.args()[0], column),
+            _ if expr.calls("cast") && expr.data_type().is_numeric() => {
+                Guess::of(&expr.args()[0], column)
+            }
             _ => {
                 let parts: Vec<Guess> = expr.columns().into_iter().map(column).collect();
                 let is_measure = parts.iter().any(|part| part.is_measure);
-                Guess { is_measure, ..Guess::among(parts.iter().map(|part| part.domain).fold(1.0, f64::max)) }
+                Guess {
+                    is_measure,
+                    ..Guess::among(parts.iter().map(|part| part.domain).fold(1.0, f64::max))
+                }
             }
         }
     }
@@ -67,7 +72,10 @@ impl Estimate {
     }
 
     pub fn filtered(&self, test: &Expr) -> Estimate {
-        Estimate { rows: (self.rows * selectivity(test, &|at| self.columns[at])).max(1.0), ..self.clone() }
+        Estimate {
+            rows: (self.rows * selectivity(test, &|at| self.columns[at])).max(1.0),
+            ..self.clone()
+        }
     }
 }
 
@@ -76,7 +84,8 @@ pub(super) struct Estimator<'a>(pub &'a Catalog<'a>);
 impl Estimator<'_> {
     /// The estimate of a plan's top operator, from those of its inputs.
     pub fn of(&self, plan: &Plan, inputs: &[Estimate]) -> Result<Estimate> {
-        let unknown = |rows: f64| Estimate::flat(rows, vec![Guess::among(rows); plan.schema().len()]);
+        let unknown =
+            |rows: f64| Estimate::flat(rows, vec![Guess::among(rows); plan.schema().len()]);
         let at_most = |rows: Option<u64>| Estimate {
             rows: rows.map_or(inputs[0].rows, |rows| inputs[0].rows.min(rows as f64 + 1.0)),
             ..inputs[0].clone()
@@ -85,7 +94,13 @@ impl Estimator<'_> {
             Operator::Scan(table) => {
                 let known = (self.0)(table, plan.schema())?;
                 let rows = known.rows.map_or(UNKNOWN_ROWS, |rows| rows as f64);
-                let guess = |(at, field)| Guess::of_column(field, known.columns.get(at).copied().unwrap_or_default(), rows);
+                let guess = |(at, field)| {
+                    Guess::of_column(
+                        field,
+                        known.columns.get(at).copied().unwrap_or_default(),
+                        rows,
+                    )
+                };
                 Estimate::flat(rows, plan.schema().iter().enumerate().map(guess).collect())
             }
             Operator::OneRow => unknown(1.0),
@@ -96,8 +111,10 @@ impl Estimator<'_> {
             },
             Operator::Aggregate { keys, .. } => {
                 let mut columns: Vec<Guess> = keys.iter().map(|key| inputs[0].guess(key)).collect();
-                let rows = columns.iter().map(|key| key.domain).product::<f64>().min(inputs[0].rows);
-                columns.resize(plan.schema().len(), Guess { is_measure: true, ..Guess::among(rows) });
+                let rows =
+                    columns.iter().map(|key| key.domain).product::<f64>().min(inputs[0].rows);
+                columns
+                    .resize(plan.schema().len(), Guess { is_measure: true, ..Guess::among(rows) });
                 Estimate::flat(rows, columns)
             }
             Operator::Sort { limit, .. } | Operator::Limit { count: limit, .. } => at_most(*limit),

@@ -105,13 +105,19 @@ impl Graph {
         let (plan, estimate) = planner(plan)?;
         let first = self.leaves.last().map_or(0, |last| last.columns.end + 1);
         let columns = first..first + plan.schema().len();
-        let own = columns.clone().zip(plan.schema()).map(|(at, own)| Expr::column(at, own.data_type));
+        let own =
+            columns.clone().zip(plan.schema()).map(|(at, own)| Expr::column(at, own.data_type));
         let own = own.collect();
         self.leaves.push(Leaf { plan, estimate, columns, attachment: None });
         Ok((own, 1 << (self.leaves.len() - 1)))
     }
 
-    fn take_apart(&mut self, plan: &Plan, is_open: bool, planner: &Planner) -> Result<(Vec<Expr>, Set)> {
+    fn take_apart(
+        &mut self,
+        plan: &Plan,
+        is_open: bool,
+        planner: &Planner,
+    ) -> Result<(Vec<Expr>, Set)> {
         if let Operator::Join { join, emit } = plan.operator() {
             let (columns, set) = self.join(plan, join, is_open, planner)?;
             return Ok((emit.iter().map(|&column| columns[column].clone()).collect(), set));
@@ -126,13 +132,27 @@ impl Graph {
         Ok((columns, set))
     }
 
-    fn join(&mut self, plan: &Plan, join: &Join, is_open: bool, planner: &Planner) -> Result<(Vec<Expr>, Set)> {
-        let (kept, kind) = if join.kind == JoinKind::Right { (1, JoinKind::Left) } else { (0, join.kind) };
+    fn join(
+        &mut self,
+        plan: &Plan,
+        join: &Join,
+        is_open: bool,
+        planner: &Planner,
+    ) -> Result<(Vec<Expr>, Set)> {
+        let (kept, kind) =
+            if join.kind == JoinKind::Right { (1, JoinKind::Left) } else { (0, join.kind) };
         let (first, kept_set) = self.add(&plan.inputs()[kept], is_open, planner)?;
-        let (second, other_set) = self.add(&plan.inputs()[1 - kept], is_open && kind == JoinKind::Inner, planner)?;
+        let (second, other_set) =
+            self.add(&plan.inputs()[1 - kept], is_open && kind == JoinKind::Inner, planner)?;
         let (left, right) = if kept == 0 { (first, second) } else { (second, first) };
         let (both, set) = ([&left[..], &right].concat(), kept_set | other_set);
-        let key = |key: &JoinKey| equality(JoinKey { left: over(&key.left, &left)?, right: over(&key.right, &right)?, ..*key });
+        let key = |key: &JoinKey| {
+            equality(JoinKey {
+                left: over(&key.left, &left)?,
+                right: over(&key.right, &right)?,
+                ..*key
+            })
+        };
         let mut tests = join.keys.iter().map(key).collect::<Result<Vec<_>>>()?;
         if let Some(condition) = &join.condition {
             tests.extend(factors(&over(condition, &both)?)?);
@@ -143,20 +163,24 @@ impl Graph {
         } else {
             self.attach(kind, tests, kept_set)?;
         }
-        let mark = Expr::column(self.leaves[other_set.ilog2() as usize].columns.end, DataType::Boolean);
+        let mark =
+            Expr::column(self.leaves[other_set.ilog2() as usize].columns.end, DataType::Boolean);
         Ok((if kind.pairs() { both } else { [left, vec![mark]].concat() }, set))
     }
 
     /// Makes the last leaf the right side of a join with `kept`.
     fn attach(&mut self, kind: JoinKind, tests: Vec<Expr>, kept: Set) -> Result<()> {
         let index = self.leaves.len() - 1;
-        let (own, mut attachment) = (1 << index, Attachment { kind, needs: 0, keys: Vec::new(), tests: Vec::new() });
+        let (own, mut attachment) =
+            (1 << index, Attachment { kind, needs: 0, keys: Vec::new(), tests: Vec::new() });
         for test in tests {
             let (reads, is_safe) = (self.reads(&test), !test.can_fail_by_row());
             attachment.needs |= if is_safe { reads & kept } else { kept };
             match self.between(&test, [kept, own]) {
                 Some(key) => attachment.keys.push(key),
-                None if reads == own && is_safe && kind != JoinKind::Full => self.filter(index, &test)?,
+                None if reads == own && is_safe && kind != JoinKind::Full => {
+                    self.filter(index, &test)?
+                }
                 None => attachment.tests.push(test),
             }
         }
@@ -170,24 +194,37 @@ impl Graph {
     /// The test as a key whose left reads the first set and whose right the second.
     fn between(&self, test: &Expr, sides: [Set; 2]) -> Option<JoinKey> {
         let key = as_key(test)?;
-        let reads = |expr: &Expr, side: Set| self.reads(expr) != 0 && covers(side, self.reads(expr));
+        let reads =
+            |expr: &Expr, side: Set| self.reads(expr) != 0 && covers(side, self.reads(expr));
         let swapped = JoinKey { left: key.right.clone(), right: key.left.clone(), ..key };
-        [key, swapped].into_iter().find(|key| reads(&key.left, sides[0]) && reads(&key.right, sides[1]))
+        [key, swapped]
+            .into_iter()
+            .find(|key| reads(&key.left, sides[0]) && reads(&key.right, sides[1]))
     }
 
     /// Adds a test that all rows of the result pass, and which stood above the leaves `below`.
     fn require(&mut self, test: Expr, below: Set) -> Result<()> {
         let (reads, is_safe) = (self.reads(&test), !test.can_fail_by_row());
-        if is_safe && reads.is_power_of_two() && self.leaves[reads.ilog2() as usize].attachment.is_none() {
+        if is_safe
+            && reads.is_power_of_two()
+            && self.leaves[reads.ilog2() as usize].attachment.is_none()
+        {
             return self.filter(reads.ilog2() as usize, &test);
         }
         // Like every engine, it evaluates a key on all rows of its side.
         let key = match is_safe {
             true => as_key(&test).map(|key| ([self.reads(&key.left), self.reads(&key.right)], key)),
-            false => self.written.iter().find_map(|&sides| Some((sides, self.between(&test, sides)?))),
+            false => {
+                self.written.iter().find_map(|&sides| Some((sides, self.between(&test, sides)?)))
+            }
         };
-        if let Some(([left, right], key)) = key.filter(|([a, b], _)| *a != 0 && *b != 0 && a & b == 0) {
-            self.equate([Term { expr: key.left, needs: left }, Term { expr: key.right, needs: right }], key.null_safe);
+        if let Some(([left, right], key)) =
+            key.filter(|([a, b], _)| *a != 0 && *b != 0 && a & b == 0)
+        {
+            self.equate(
+                [Term { expr: key.left, needs: left }, Term { expr: key.right, needs: right }],
+                key.null_safe,
+            );
             return Ok(());
         }
         for leaf in members(reads) {
@@ -198,13 +235,17 @@ impl Graph {
                 self.filter(leaf, &own)?;
             }
         }
-        self.tests.push(Term { expr: test, needs: if is_safe && reads != 0 { reads } else { below } });
+        self.tests
+            .push(Term { expr: test, needs: if is_safe && reads != 0 { reads } else { below } });
         Ok(())
     }
 
     fn equate(&mut self, pair: [Term; 2], null_safe: bool) {
-        let shares = |class: &mut Class| class.null_safe == null_safe && pair.iter().any(|own| class.terms.contains(own));
-        let mut terms: Vec<Term> = self.classes.extract_if(.., shares).flat_map(|class| class.terms).collect();
+        let shares = |class: &mut Class| {
+            class.null_safe == null_safe && pair.iter().any(|own| class.terms.contains(own))
+        };
+        let mut terms: Vec<Term> =
+            self.classes.extract_if(.., shares).flat_map(|class| class.terms).collect();
         for term in pair {
             if !terms.contains(&term) {
                 terms.push(term);
@@ -247,7 +288,8 @@ fn over(expr: &Expr, columns: &[Expr]) -> Result<Expr> {
 
 /// Whether it filters by an OR of ANDs, as after a producer has drawn what one implies.
 fn tests_either(plan: &Plan) -> bool {
-    let is_either = |test: &Expr| test.calls("or") && test.args().iter().any(|arm| arm.calls("and"));
+    let is_either =
+        |test: &Expr| test.calls("or") && test.args().iter().any(|arm| arm.calls("and"));
     match plan.operator() {
         Operator::Filter(predicate) => conjuncts(predicate).iter().any(is_either),
         Operator::Project(_) => tests_either(&plan.inputs()[0]),

@@ -8,7 +8,8 @@ const MOST_ARMS: usize = 64;
 
 /// The predicate as a key, if a hash table would find the rows for which it is TRUE.
 pub(super) fn as_key(test: &Expr) -> Option<JoinKey> {
-    let (equal, null_safe) = if test.calls("equal") { (test, false) } else { (within_not_distinct(test)?, true) };
+    let (equal, null_safe) =
+        if test.calls("equal") { (test, false) } else { (within_not_distinct(test)?, true) };
     let ExprKind::Call(_, args, options) = equal.kind() else { return None };
     let to = common_type(args[0].data_type(), args[1].data_type())?;
     let widen = |arg: &Expr| {
@@ -16,14 +17,16 @@ pub(super) fn as_key(test: &Expr) -> Option<JoinKey> {
         (arg.data_type().scale() <= to.scale() && wide.can_fail() == arg.can_fail()).then_some(wide)
     };
     let is_hashable = !to.is_nested() && (!to.is_float() || options.nan == Nan::Greatest);
-    Some(JoinKey { left: widen(&args[0])?, right: widen(&args[1])?, null_safe }).filter(|_| is_hashable)
+    Some(JoinKey { left: widen(&args[0])?, right: widen(&args[1])?, null_safe })
+        .filter(|_| is_hashable)
 }
 
 /// The `equal` in what `not_distinct` is rewritten to.
 fn within_not_distinct(test: &Expr) -> Option<&Expr> {
     let equal = test.args().get(1).filter(|_| test.calls("or"))?.args().first()?;
     let ExprKind::Call(_, args, options) = equal.kind() else { return None };
-    (equal.calls("equal") && Expr::call("not_distinct", args.clone(), *options).ok()? == *test).then_some(equal)
+    (equal.calls("equal") && Expr::call("not_distinct", args.clone(), *options).ok()? == *test)
+        .then_some(equal)
 }
 
 /// The predicate that a key stands for.
@@ -54,13 +57,15 @@ pub(super) fn implied(test: &Expr, is_own: impl Fn(&Expr) -> bool) -> Result<Opt
 
 fn arms(test: &Expr) -> Option<&[Expr]> {
     let is_small = |arm: &Expr| conjuncts(arm).len() <= MOST_ARMS;
-    let is_open = test.calls("or") && !test.can_fail_by_row() && within_not_distinct(test).is_none();
+    let is_open =
+        test.calls("or") && !test.can_fail_by_row() && within_not_distinct(test).is_none();
     Some(test.args()).filter(|arms| is_open && arms.len() <= MOST_ARMS && arms.iter().all(is_small))
 }
 
 /// The OR of what `keeps` leaves of each arm, unless that is nothing for one of them.
 fn any_arm(arms: &[Expr], keeps: impl Fn(&Expr) -> bool) -> Result<Option<Expr>> {
-    let kept = |arm: &Expr| all(conjuncts(arm).iter().filter(|part| keeps(part)).cloned().collect());
+    let kept =
+        |arm: &Expr| all(conjuncts(arm).iter().filter(|part| keeps(part)).cloned().collect());
     let arms = arms.iter().map(kept).collect::<Result<Option<Vec<_>>>>()?;
     arms.map(|arms| Expr::plain("or", arms)).transpose()
 }

@@ -44,7 +44,9 @@ fn interval<'a>(test: &'a Expr, columns: Columns) -> Option<(&'a Expr, f64, f64)
         _ => return None,
     };
     let (least, greatest) = Guess::of(subject, columns).range?;
-    let place = Some((value - least) / (greatest - least)).filter(|place| place.is_finite())?.clamp(0.0, 1.0);
+    let place = Some((value - least) / (greatest - least))
+        .filter(|place| place.is_finite())?
+        .clamp(0.0, 1.0);
     Some(if is_upper { (subject, 0.0, place) } else { (subject, place, 1.0) })
 }
 
@@ -57,7 +59,9 @@ fn of_test(test: &Expr, columns: Columns) -> f64 {
     };
     let calls = |names: &[&str]| names.iter().any(|name| test.calls(name));
     match () {
-        _ if calls(&["or"]) => 1.0 - args.iter().map(|arm| 1.0 - selectivity(arm, columns)).product::<f64>(),
+        _ if calls(&["or"]) => {
+            1.0 - args.iter().map(|arm| 1.0 - selectivity(arm, columns)).product::<f64>()
+        }
         _ if calls(&["not"]) => (1.0 - selectivity(&args[0], columns)).max(ONE_VALUE),
         _ if calls(&["is_not_null"]) => 1.0,
         _ if Guess::of(test, columns).is_measure => RARE_GROUPS,
