@@ -91,6 +91,10 @@ impl Prepared {
     /// earlier run compiled come from the JIT's cache.
     pub fn compile(&self, inputs: &Inputs) -> Result<Compiled> {
         let _ = inputs;
-        if self.has_joins { jit::compile(&self.query) } else { Ok(self.compiled.clone()) }
+        if self.has_joins {
+            jit::compile(&inputs.plan(&self.query)?)
+        } else {
+            Ok(self.compiled.clone())
+        }
     }
 }
