@@ -56,6 +56,7 @@ impl Translator<'_> {
                 self.select(test, a, b, ty)
             }
             Op::Call(helper, args) => self.call(helper, args, ty),
+            Op::Foreign(_) => unreachable!("only the macro calls the user's functions"),
         }
     }
 

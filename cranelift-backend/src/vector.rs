@@ -168,7 +168,7 @@ impl<'t, 'a> Vectors<'t, 'a> {
                 );
                 self.t.b.ins().bitselect(test, a, b)
             }
-            Op::Constant(_) | Op::Rows | Op::Read(_) | Op::Call(..) => {
+            Op::Constant(_) | Op::Rows | Op::Read(_) | Op::Call(..) | Op::Foreign(_) => {
                 unreachable!("these are scalars")
             }
         }

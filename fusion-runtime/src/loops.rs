@@ -1,9 +1,9 @@
 //! Calls compiled loops: picks a variant for the batch and binds its pointers.
 
 use crate::compute::{Computation, Computed, Operands};
-use crate::{Column, Compiled, Variant, for_width};
+use crate::{Column, Compiled, Owner, Variant, for_width};
 use arrow_buffer::Buffer;
-use fusion_core::ir::{Binding, Failure, REFUSED};
+use fusion_core::ir::{Binding, Calls, Failure, REFUSED};
 use fusion_core::lower::{LoopSpec, Shape};
 use fusion_core::{DataType, Error, Result};
 use std::sync::Arc;
@@ -103,6 +103,7 @@ impl LoopRunner {
         }
         let mut outputs: Vec<(Room, Option<Room>)> =
             spec.outputs.iter().map(|of| (Room::new(of.width(), rows), None)).collect();
+        let mut calls = Calls::default();
         let bind = |binding: &Binding| -> *const u8 {
             match *binding {
                 Binding::Values(input) => columns[input as usize].data().as_ptr(),
@@ -116,6 +117,7 @@ impl LoopRunner {
                     outputs[output as usize].1.insert(Room::new(1, rows)).start
                 }
                 Binding::Records => operands.records,
+                Binding::Calls => (&raw mut calls).cast(),
             }
         };
         let pointers: Vec<*const u8> = variant.bindings.iter().map(bind).collect();
@@ -127,12 +129,18 @@ impl LoopRunner {
         }
         let failure = Failure::decode(status).map(|Failure { row, site }| {
             let site = &variant.faults[site];
-            (row, Error::Data { fault: site.fault, message: site.message.clone() })
+            let why = calls.failure.map(|why| format!(": {why}")).unwrap_or_default();
+            (row, Error::Data { fault: site.fault, message: site.message.clone() + &why })
         });
+        let returned = (calls.heap.size() > 0).then(|| Arc::new(calls.heap));
         let written = failure.as_ref().map_or(rows, |(row, _)| *row);
         let finish = |((values, validity), &data_type): ((Room, Option<Room>), &DataType)| {
-            // A loop only passes on the strings of its inputs.
-            let owner = data_type.is_view().then(|| Column::joint_owner(columns.iter())).flatten();
+            // A loop passes on the strings of its inputs, and those that its calls returned.
+            let owner = data_type.is_view().then(|| Column::joint_owner(columns.iter()));
+            let owner = owner.and_then(|inputs| match &returned {
+                Some(heap) => Some(Arc::new((heap.clone(), inputs)) as Owner),
+                None => inputs,
+            });
             // SAFETY: the loop wrote that many rows of every output, in its type.
             unsafe {
                 Column::from_parts(

@@ -138,6 +138,7 @@ impl Run {
                 | Step::Sift { .. }
                 | Step::Transform { .. } => return Ok(None),
                 Step::Kernel { call, .. } if call.is_hosted() => return Ok(None),
+                Step::Loop { index, .. } if program.loops[*index].is_foreign() => return Ok(None),
                 Step::Loop { index, .. } => loops.push(&program.loops[*index]),
                 _ => {}
             }

@@ -60,7 +60,8 @@ impl Stage {
             Step::Literal(slot, value) => set(*slot, value),
             Step::Parameter(slot, position) => set(*slot, &context.parameters[*position]),
             Step::Loop { index, inputs, outputs } => {
-                let pure = !context.compiled.program().loops[*index].accumulates();
+                let spec = &context.compiled.program().loops[*index];
+                let pure = !spec.accumulates() && !spec.is_foreign();
                 let runner = LoopRunner::new(&context.compiled, *index);
                 Stage::Compute(ComputeStep::new(
                     Box::new(runner),

@@ -9,6 +9,7 @@ mod cast;
 mod combine;
 mod expression;
 mod extensions;
+mod form;
 mod functions;
 mod grouping;
 mod join;
@@ -24,6 +25,8 @@ mod subquery;
 mod types;
 mod window;
 mod wire;
+
+pub use form::read_plan;
 
 use fusion_core::{Error, Query, Result, invalid, unsupported};
 use message::Message;

@@ -21,7 +21,8 @@ mod prepared;
 mod tables;
 mod values;
 
-pub use prepared::{Prepared, read_plan};
+pub use crate::substrait::read_plan;
+pub use prepared::Prepared;
 pub use tables::{find_table, open_table};
 pub use values::{MAX_THREADS, check_threads, default_threads, parse_size, parse_value};
 

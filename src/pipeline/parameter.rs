@@ -1,6 +1,8 @@
-//! The Rust types of parameters.
+//! The Rust types of parameters, of a result's rows, and of what the user's functions take.
 
+use arrow_array::temporal_conversions::{date32_to_datetime, timestamp_us_to_datetime};
 use fusion_core::{DataType, Error, Result, Scalar, invalid};
+use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
 
 /// A value that a pipeline can take as a parameter.
@@ -56,6 +58,41 @@ impl FromStr for Date {
         Ok(Date {
             days: days.ok_or_else(|| invalid!("{text:?} is no date like 1998-09-02"))? as i32,
         })
+    }
+}
+
+impl<const PRECISION: u8, const SCALE: u8> Display for Decimal<PRECISION, SCALE> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let scale = usize::from(SCALE);
+        let mut digits = format!("{:01$}", self.unscaled.unsigned_abs(), scale + 1);
+        if scale > 0 {
+            digits.insert(digits.len() - scale, '.');
+        }
+        f.pad_integral(self.unscaled >= 0, "", &digits)
+    }
+}
+
+impl Display for Date {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match date32_to_datetime(self.days) {
+            Some(midnight) => f.pad(&midnight.date().to_string()),
+            None => write!(f, "{self:?}"),
+        }
+    }
+}
+
+impl Display for Timestamp {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}Z", TimestampNtz { micros: self.micros }))
+    }
+}
+
+impl Display for TimestampNtz {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match timestamp_us_to_datetime(self.micros) {
+            Some(time) => f.pad(&time.to_string()),
+            None => write!(f, "{self:?}"),
+        }
     }
 }
 

@@ -1,13 +1,17 @@
 //! Everything that generated code names. It is no part of the stable interface.
 
-pub use crate::Compiled;
+pub use super::calls::{Argument, attempt, nothing, told};
+pub use super::cells::{Cell, checked, column};
+pub use super::library::{Code, Library};
+pub use crate::{Compiled, Error};
+pub use arrow_array::{self as arrow, RecordBatch};
 pub use fusion_core::ir::{DONE, Helper, REFUSED};
 pub use fusion_core::layout::Combine;
 pub use fusion_core::window::{Edge, Place, WindowColumn, WindowLayout};
 pub use fusion_core::{AggregateFunction, DataType, Expr, Field, Measure, Plan, Query, Result};
 pub use fusion_core::{Join, JoinKey, JoinKind, Side};
 pub use fusion_core::{Nan, Options, Overflow, Rounding, Scalar, SortOrder, ZeroDivisor};
-pub use fusion_macros::compile_pipeline;
+pub use fusion_macros::{compile_pipeline, compile_substrait};
 pub use fusion_runtime::simd;
 pub use std::hint::{cold_path, select_unpredictable};
 pub use std::mem::MaybeUninit;

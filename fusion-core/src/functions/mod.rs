@@ -12,6 +12,7 @@ pub(crate) mod comparison;
 mod datetime;
 mod decimal;
 mod entry;
+mod foreign;
 pub mod hash;
 mod host;
 mod kernel;
@@ -212,7 +213,11 @@ impl TryFrom<String> for Function {
     type Error = Error;
 
     fn try_from(name: String) -> Result<Function> {
-        Function::named(&name)
+        if name == foreign::FUNCTION.name() {
+            Ok(foreign::FUNCTION)
+        } else {
+            Function::named(&name)
+        }
     }
 }
 

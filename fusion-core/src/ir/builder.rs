@@ -4,8 +4,8 @@
 //! what is the same for every row into the prologue, and gives validity a loop of its own.
 
 use super::{
-    Binary, Binding, Cell, FaultSite, Helper, Loop, Op, Pointer, Routine, Statement, Type, Unary,
-    Value,
+    Binary, Binding, Cell, FaultSite, Foreign, Helper, Loop, Op, Pointer, Routine, Statement, Type,
+    Unary, Value,
 };
 use foldhash::HashMap;
 
@@ -184,6 +184,11 @@ impl Builder {
         self.pure(Op::Call(helper, args), result)
     }
 
+    /// A part of a call that is neither shared nor moved out of the loop.
+    pub fn foreign(&mut self, part: Foreign, ty: Type) -> Value {
+        self.push(Op::Foreign(part), ty, false)
+    }
+
     pub fn assume(&mut self, condition: Value) {
         self.assumptions.push(condition);
     }
@@ -274,6 +279,9 @@ fn compact(routine: Routine, needed: &[bool]) -> Routine {
         .map(|((op, ty), _)| match op.map(value) {
             Op::Load(old) => (Op::Load(pointer(old)), *ty),
             Op::Read(cell) => (Op::Read(Cell { pointer: pointer(cell.pointer), ..cell }), *ty),
+            Op::Foreign(Foreign::Call(function, old, made)) => {
+                (Op::Foreign(Foreign::Call(function, pointer(old), made)), *ty)
+            }
             other => (other, *ty),
         })
         .collect();

@@ -2,11 +2,13 @@
 //!
 //! A [`Routine`] is a prologue and some loops. Every loop runs over the same rows, `0..rows`, and
 //! its body has no branch but the exit of a [`Statement::Fail`]. No operation traps or has
-//! undefined results, so a body can be computed for any row, also a NULL or filtered one.
+//! undefined results, so a body can be computed for any row, also a NULL or filtered one. The
+//! exception is a [`Foreign`] call, which says for which rows it is made.
 //!
 //! The machine code of a routine is an [`Entry`].
 
 mod builder;
+mod foreign;
 mod helper;
 mod text;
 mod types;
@@ -14,6 +16,7 @@ mod vectorize;
 mod verify;
 
 pub(crate) use builder::Builder;
+pub use foreign::{Calls, Foreign};
 pub use helper::Helper;
 pub use types::Type;
 pub use vectorize::VectorLoop;
@@ -48,6 +51,8 @@ pub enum Binding {
     OutputValidity(u32),
     /// The records of an aggregation, aligned to 8 bytes only.
     Records,
+    /// A [`Calls`].
+    Calls,
 }
 
 /// A place in memory that is not a column: `pointer + index * stride + offset`, in bytes.
@@ -145,6 +150,8 @@ pub enum Op {
     /// A Rust function, for rare work that is too long to spell out. It takes each argument and
     /// gives its result as an `i128` in the form of [`Op::Constant`]: see [`Helper::call`].
     Call(Helper, [Value; 4]),
+    /// See [`Foreign`].
+    Foreign(Foreign),
 }
 
 impl Op {
@@ -167,6 +174,7 @@ impl Op {
             Op::Binary(op, a, b) => Op::Binary(op, replace(a), replace(b)),
             Op::Select(test, a, b) => Op::Select(replace(test), replace(a), replace(b)),
             Op::Call(helper, args) => Op::Call(helper, args.map(replace)),
+            Op::Foreign(part) => Op::Foreign(part.map(replace)),
         }
     }
 }

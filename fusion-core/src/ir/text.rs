@@ -1,6 +1,6 @@
 //! The text form of Loop IR.
 
-use super::{Cell, Op, Pointer, Routine, Statement, Value};
+use super::{Cell, Foreign, Op, Pointer, Routine, Statement, Value};
 use crate::expr::List;
 use std::fmt::{self, Display, Formatter};
 
@@ -46,6 +46,13 @@ impl Routine {
                     Op::Binary(op, a, b) => format!("{} {a}, {b}", lowercase(op)),
                     Op::Select(test, a, b) => format!("select {test}, {a}, {b}"),
                     Op::Call(helper, args) => format!("call {helper:?}({})", List(&args)),
+                    Op::Foreign(Foreign::Argument(made, value, valid)) => {
+                        format!("argument {value} if {valid}, after {made}")
+                    }
+                    Op::Foreign(Foreign::Call(function, calls, made)) => {
+                        format!("call function {function} with {calls}, after {made}")
+                    }
+                    Op::Foreign(Foreign::Result(call)) => format!("result of {call}"),
                 };
                 format!("{value}: {ty} = {op}")
             }

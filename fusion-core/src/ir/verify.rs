@@ -5,9 +5,9 @@
 //! - Columns are touched only in loops, in their own type, and only outputs are stored.
 //! - Only records are written, and an access lies within one record.
 //! - Assumptions stand in the prologue, before its first write.
-//! - Only the last loop fails, at a site that exists.
+//! - Only the last loop fails, at a site that exists, or calls the user's functions.
 
-use super::{Binary, Binding, Cell, Op, Pointer, Routine, Statement, Type, Unary, Value};
+use super::{Binary, Binding, Cell, Foreign, Op, Pointer, Routine, Statement, Type, Unary, Value};
 use crate::{Error, Result};
 
 /// Where a statement stands.
@@ -70,6 +70,9 @@ impl Routine {
     fn is_sound(&self, statement: &Statement, place: Place) -> bool {
         let in_loop = matches!(place, Place::Loop { .. });
         match *statement {
+            Statement::Let(value) if let Op::Foreign(part) = self.op(value) => {
+                place == Place::Loop { last: true } && self.is_call(part, self.type_of(value))
+            }
             Statement::Let(value) => {
                 self.is_well_typed(self.op(value), self.type_of(value), in_loop)
             }
@@ -97,6 +100,20 @@ impl Routine {
                 };
                 in_loop && combines && cell.index.is_none() && self.is_record(cell, total)
             }
+        }
+    }
+
+    fn is_call(&self, part: Foreign, ty: Type) -> bool {
+        let is_bool = |value| self.type_of(value) == Type::Bool;
+        match part {
+            Foreign::Argument(made, _, valid) => {
+                ty == Type::Bool && is_bool(made) && is_bool(valid)
+            }
+            Foreign::Call(_, calls, made) => {
+                let calls = self.binding(calls);
+                ty == Type::I8 && is_bool(made) && matches!(calls, Some((Binding::Calls, _)))
+            }
+            Foreign::Result(call) => matches!(self.op(call), Op::Foreign(Foreign::Call(..))),
         }
     }
 
@@ -151,6 +168,7 @@ impl Routine {
             Op::Call(_, args) => {
                 ty != Type::Bool && args.iter().all(|&arg| self.type_of(arg) != Type::Bool)
             }
+            Op::Foreign(_) => false,
         }
     }
 }

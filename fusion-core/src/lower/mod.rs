@@ -96,6 +96,12 @@ impl LoopSpec {
         self.terms.iter().any(|term| matches!(term, Term::Accumulate { .. }))
     }
 
+    /// Whether it calls the user's functions, which must see the rows that are evaluated and no
+    /// other values.
+    pub fn is_foreign(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term, Term::Call { call, .. } if call.is_foreign()))
+    }
+
     /// The verified Loop IR of one variant.
     pub fn lower(&self, shape: &Shape) -> Result<Routine> {
         let mut cx = Lowering::new(shape.narrow);

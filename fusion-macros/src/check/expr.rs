@@ -1,8 +1,9 @@
 //! Rust expressions as the engine's.
 
 use super::literal::{Context, Literal};
-use super::{At, all, measure, unknown};
-use crate::parse::{Name, spelling, type_in};
+use super::{At, all, call, measure, unknown};
+use crate::mistakes::nearest;
+use crate::parse::{self, Name, spelling, type_in};
 use fusion_core::{DataType, Expr, Field, Function, MAX_EXPRESSION_DEPTH, Options};
 use fusion_core::{coerce, common_type};
 use proc_macro2::Span;
@@ -11,7 +12,7 @@ use syn::spanned::Spanned;
 use syn::{BinOp, Error, Expr as Syntax, Pat, RangeLimits, Result, UnOp};
 
 /// Names that are not the engine's own.
-const SUGAR: &[&str] = &["between", "column", "is_in"];
+const SUGAR: &[&str] = &["between", "column", "is_in", "asc", "desc", "nulls_first", "nulls_last"];
 /// Their decimal results depend on the digits of each operand, so a literal keeps its own.
 const ARITHMETIC: &[&str] = &["add", "subtract", "multiply", "divide", "quotient", "remainder"];
 /// The other functions that bring their numbers to one type.
@@ -34,6 +35,7 @@ const UNIFYING: &[&str] = &[
 pub struct Scope<'a> {
     columns: &'a [Field],
     parameters: &'a [Field],
+    functions: &'a [parse::Function],
     options: Options,
     depth: Cell<usize>,
 }
@@ -93,12 +95,13 @@ impl<'a> Invocation<'a> {
     }
 }
 
-/// The expression inside any parentheses or `Some`, and any braces that hold nothing else.
+/// The expression inside any parentheses, `&` or `Some`, and any braces that hold nothing else.
 pub fn bare(mut syntax: &Syntax) -> &Syntax {
     loop {
         syntax = match syntax {
             Syntax::Paren(inner) => &inner.expr,
             Syntax::Group(inner) => &inner.expr,
+            Syntax::Reference(inner) => &inner.expr,
             Syntax::Block(inner) => match block_value(&inner.block) {
                 Ok(value) => value,
                 Err(_) => return syntax,
@@ -148,16 +151,20 @@ fn operator(op: &BinOp) -> Result<&'static str> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(columns: &'a [Field], parameters: &'a [Field], options: Options) -> Self {
-        Scope { columns, parameters, options, depth: Cell::new(0) }
+    pub fn new(
+        parameters: &'a [Field],
+        functions: &'a [parse::Function],
+        options: Options,
+    ) -> Self {
+        Scope { columns: &[], parameters, functions, options, depth: Cell::new(0) }
     }
 
-    /// The same parameters and mode, with other columns.
+    /// The same parameters, functions and mode, with other columns.
     pub fn over<'b>(&self, columns: &'b [Field]) -> Scope<'b>
     where
         'a: 'b,
     {
-        Scope::new(columns, self.parameters, self.options)
+        Scope { columns, ..Scope::new(self.parameters, self.functions, self.options) }
     }
 
     /// A value of the type `of`, which a literal takes.
@@ -192,6 +199,11 @@ impl<'a> Scope<'a> {
                 name.span,
                 format!("`{0}` is a parameter: write `self.{0}`", name.text),
             )),
+            None if let Some((_, own)) = name.text.split_once('.')
+                && self.columns.iter().any(|field| field.name == own) =>
+            {
+                Err(Error::new(name.span, format!("a column has no table's name: write `{own}`")))
+            }
             None => Err(unknown("column", name, self.columns.iter().map(|field| &*field.name))),
         }
     }
@@ -267,6 +279,18 @@ impl<'a> Scope<'a> {
             }
             Syntax::If(first) => return self.conditional(first),
             Syntax::Match(matching) => return self.matching(matching),
+            Syntax::Assign(assign) => {
+                return Err(Error::new(assign.eq_token.span, "compare with `==`"));
+            }
+            Syntax::Call(call) => {
+                let remedy = "declare it with `use fn path::name(a: i64) -> i64;` before `from`, \
+                              and call it by its name alone";
+                return Err(Error::new_spanned(&call.func, remedy));
+            }
+            Syntax::Path(path) => {
+                let remedy = "make this a field of the struct, and write `self.field`";
+                return Err(Error::new_spanned(path, remedy));
+            }
             Syntax::Block(block) => drop(block_value(&block.block)?),
             _ => {}
         }
@@ -372,6 +396,10 @@ impl<'a> Scope<'a> {
     }
 
     fn invoke(&self, call: &Invocation) -> Result<Expr> {
+        if let Some(number) = self.functions.iter().position(|own| own.name.text == call.name.text)
+        {
+            return call::check(call, number, &self.functions[number], self);
+        }
         let ((name, options), span) = (call.function(self.options), call.name.span);
         let usage = |usage| Err(Error::new(span, format!("write `{usage}`")));
         match (name, &call.args[..], call.result()?) {
@@ -400,9 +428,18 @@ impl<'a> Scope<'a> {
                     "`{name}` must be a whole column of `aggregate {{ .. }}`: compute with it in a later stage"
                 ),
             )),
+            ("asc" | "desc" | "nulls_first" | "nulls_last", ..) => {
+                Err(Error::new(span, format!("`{name}()` can only end a key of `sort by`")))
+            }
             _ if Function::named(name).is_err() => {
-                let known = Function::all().map(Function::name).chain(SUGAR.iter().copied());
-                Err(unknown("function", &call.name, known))
+                let own = self.functions.iter().map(|function| &*function.name.text);
+                let engine = Function::all().map(|function| function.name());
+                let name = &call.name.text;
+                let remedy = match nearest(name, own.chain(SUGAR.iter().copied()).chain(engine)) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("declare your own with `use fn {name}(a: i64) -> i64;`"),
+                };
+                Err(Error::new(span, format!("no function `{name}`: {remedy}")))
             }
             (_, args, None) => apply(name, self.operands(args.iter().copied())?, options, span),
             (_, args, Some(result)) => {

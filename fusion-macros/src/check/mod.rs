@@ -1,11 +1,13 @@
 //! Resolves names and types, and builds the query.
 
+mod call;
 mod expr;
 mod join;
 mod literal;
 mod measure;
 mod window;
 
+use crate::mistakes::unknown;
 use crate::parse::{Body, Description, Name, Named, Source, Stage};
 use expr::{Invocation, Scope};
 use fusion_core::window::Window;
@@ -17,7 +19,8 @@ use syn::{Error, Result};
 /// The query that a description means.
 pub fn query(description: &Description) -> Result<Query> {
     let parameters: Vec<Field> = description.parameters.iter().map(|p| p.field.clone()).collect();
-    let plan = body(&description.body, &Scope::new(&[], &parameters, description.options))?;
+    let scope = Scope::new(&parameters, &description.functions, description.options);
+    let plan = body(&description.body, &scope)?;
     Query::new(plan, parameters.clone()).at(description.name.span())
 }
 
@@ -135,25 +138,6 @@ fn all<T>(results: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
         }
     }
     errors.map_or(Ok(values), Err)
-}
-
-/// Refuses a name, and offers the nearest known one, or else the first of them.
-fn unknown<'a>(kind: &str, name: &Name, known: impl Iterator<Item = &'a str>) -> Error {
-    const LISTED: usize = 12;
-    let (known, folded): (Vec<&str>, _) = (known.collect(), name.text.to_lowercase());
-    let distance = |other: &str| strsim::osa_distance(&folded, &other.to_lowercase());
-    let nearest = known.iter().min_by_key(|other| distance(other));
-    let remedy = match nearest {
-        None => "there are none here".to_owned(),
-        Some(near) if distance(near) <= folded.len().div_ceil(3) => {
-            format!("did you mean `{near}`?")
-        }
-        Some(_) => {
-            let more = if known.len() > LISTED { " and more" } else { "" };
-            format!("there are `{}`{more}", known[..known.len().min(LISTED)].join("`, `"))
-        }
-    };
-    Error::new(name.span, format!("no {kind} `{}`: {remedy}", name.text))
 }
 
 /// Places an error of the engine in the user's source.

@@ -1,9 +1,16 @@
 //! The grammar of a description. Expressions are Rust's, so `syn` parses them.
 
-use fusion_core::{DataType, Field, JoinKind, Options};
+mod function;
+mod types;
+
+pub use function::{Function, Passed};
+pub use types::{Type, spelling, type_in, type_named};
+
+use crate::mistakes::{nearest, unknown};
+use fusion_core::{Field, JoinKind, Options};
 use proc_macro2::{Span, TokenTree};
 use syn::ext::IdentExt;
-use syn::parse::{Parse, ParseStream, Parser};
+use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Error, Expr, Ident, LitInt, LitStr, Result, Token, Visibility};
 
@@ -16,6 +23,7 @@ pub struct Description {
     pub visibility: Visibility,
     pub name: Ident,
     pub parameters: Vec<Parameter>,
+    pub functions: Vec<Function>,
     pub body: Body,
 }
 
@@ -95,43 +103,11 @@ pub struct Named {
     pub value: Option<Expr>,
 }
 
-/// `T` or `Option<T>`.
-pub struct Type {
-    pub data_type: DataType,
-    pub nullable: bool,
-}
-
-const TYPES: &[(&str, DataType)] = &[
-    ("bool", DataType::Boolean),
-    ("i8", DataType::Int8),
-    ("i16", DataType::Int16),
-    ("i32", DataType::Int32),
-    ("i64", DataType::Int64),
-    ("f32", DataType::Float32),
-    ("f64", DataType::Float64),
-    ("Date", DataType::Date),
-    ("Timestamp", DataType::Timestamp),
-    ("TimestampNtz", DataType::TimestampNtz),
-    ("String", DataType::String),
-    ("Binary", DataType::Binary),
-];
-
-/// The type that a word names.
-pub fn type_named(word: &str) -> Option<DataType> {
-    TYPES.iter().find(|(name, _)| *name == word).map(|&(_, data_type)| data_type)
-}
-
-/// A type as a description spells it.
-pub fn spelling(data_type: DataType) -> String {
-    match data_type.digits() {
-        Some((precision, scale)) => format!("Decimal<{precision}, {scale}>"),
-        None => TYPES.iter().filter(|(_, of)| *of == data_type).map(|(name, _)| *name).collect(),
-    }
-}
-
 impl Parse for Description {
     fn parse(input: ParseStream) -> Result<Self> {
         let (fusion, _) = (input.parse()?, input.parse::<Token![;]>()?);
+        let mut functions = Vec::new();
+        function::declarations(input, &mut functions)?;
         let (modes, attributes): (Vec<_>, _) = Attribute::parse_outer(input)?
             .into_iter()
             .partition(|attribute| attribute.path().is_ident("mode"));
@@ -147,8 +123,18 @@ impl Parse for Description {
             Some(_) => Vec::new(),
             None => braced_list(input, Parameter::parse)?,
         };
+        function::declarations(input, &mut functions)?;
         let body = input.parse()?;
-        Ok(Description { fusion, attributes, options, visibility, name, parameters, body })
+        Ok(Description {
+            fusion,
+            attributes,
+            options,
+            visibility,
+            name,
+            parameters,
+            functions,
+            body,
+        })
     }
 }
 
@@ -156,7 +142,7 @@ impl Parse for Body {
     fn parse(input: ParseStream) -> Result<Self> {
         let (source, mut stages) = (input.parse()?, Vec::new());
         while !input.is_empty() {
-            input.parse::<Token![;]>()?;
+            end_of_stage(input)?;
             if !input.is_empty() {
                 stages.push((input.span(), input.parse()?));
             }
@@ -165,7 +151,33 @@ impl Parse for Body {
     }
 }
 
+/// Takes a semicolon, or says what was meant by the word in its place.
+fn end_of_stage(input: ParseStream) -> Result<()> {
+    if input.parse::<Option<Token![;]>>()?.is_some() {
+        return Ok(());
+    }
+    let (found, span) = word(input);
+    let remedy = match found.to_lowercase().as_str() {
+        "and" => "write `&&`",
+        "or" => "write `||`",
+        "desc" => "write `key.desc()`",
+        "asc" => "write `key.asc()`, or the key alone",
+        "like" => "write `text.like(\"a%\")`",
+        "in" => "write `value.is_in([first, second])`",
+        "between" => "write `value.between(least, greatest)`",
+        "is" => "write `value.is_null()` or `value.is_not_null()`",
+        other => match nearest(other, ["aggregate", "partition"].into_iter()) {
+            Some(near) if near != found => &format!("did you mean `{near}`?"),
+            _ => "end the stage before this with `;`",
+        },
+    };
+    Err(Error::new(span, remedy))
+}
+
 fn braced_body(input: ParseStream) -> Result<Box<Body>> {
+    if !input.peek(syn::token::Brace) {
+        return Err(input.error("put the other rows in braces: `{ from table { column: Type } }`"));
+    }
     let content;
     syn::braced!(content in input);
     content.parse()
@@ -212,7 +224,9 @@ impl Parse for Source {
     fn parse(input: ParseStream) -> Result<Self> {
         expect(input, "from", "name the input first: `from table { column: Type };`")?;
         let column = |input: ParseStream| {
-            let (name, _) = (input.parse()?, input.parse::<Token![:]>()?);
+            let name: Name = input.parse()?;
+            let remedy = format!("give its type, as in `{}: i64`", name.text);
+            input.parse::<Token![:]>().map_err(|_| Error::new(name.span, remedy))?;
             Ok((name, input.parse()?))
         };
         Ok(Source { table: input.parse()?, columns: braced_list(input, column)? })
@@ -222,12 +236,17 @@ impl Parse for Source {
 impl Parse for Stage {
     fn parse(input: ParseStream) -> Result<Self> {
         let (keyword, span) = word(input);
-        let count = || input.parse::<LitInt>()?.base10_parse::<u64>();
+        let count = || {
+            let count = input.parse::<LitInt>().and_then(|count| count.base10_parse::<u64>());
+            count.map_err(|error| Error::new(error.span(), "write the number of rows as a literal"))
+        };
         let columns = || braced_list(input, Named::parse);
         Ok(match keyword.as_str() {
             "filter" => Stage::Filter(input.parse()?),
             "let" => {
-                let (name, _) = (input.parse()?, input.parse::<Token![=]>()?);
+                let (name, remedy) =
+                    (input.parse()?, "write `let name = value`, or `value as Type`");
+                input.parse::<Token![=]>().map_err(|error| Error::new(error.span(), remedy))?;
                 Stage::Let(Named { name, value: Some(input.parse()?) })
             }
             "select" => Stage::Select(columns()?),
@@ -267,13 +286,30 @@ impl Parse for Stage {
                 offset: if accept(input, "offset") { count()? } else { 0 },
             },
             "offset" => Stage::Limit { offset: count()?, count: None },
-            _ => {
-                let stages = "`filter`, `let`, `select`, `group by`, `aggregate`, `sort by`, \
-                              `limit`, `offset`, `join`, `union`, `expand` or `window`";
-                return Err(Error::new(span, format!("expected a stage: {stages}")));
-            }
+            _ => return Err(unknown_stage(Name { text: keyword, span })),
         })
     }
+}
+
+fn unknown_stage(name: Name) -> Error {
+    let remedy = match name.text.as_str() {
+        "where" | "having" => "write `filter`",
+        "order" | "order_by" | "sort_by" => "write `sort by`",
+        "group_by" => "write `group by`",
+        "map" | "project" => "write `select` or `let`",
+        "take" => "write `limit`",
+        "distinct" => "write `group by { a, b }`",
+        "use" | "fn" => "declare functions before `from`",
+        "from" => "read another table within `join { .. }` or `union { .. }`",
+        "" => "start a stage with a word such as `filter` or `select`",
+        _ => {
+            let stages =
+                "filter let select group aggregate sort limit offset join union expand window";
+            let joins = JOINS.iter().map(|join| join.0).chain(["cross"]);
+            return unknown("stage", &name, stages.split(' ').chain(joins));
+        }
+    };
+    Error::new(name.span, remedy)
 }
 
 impl Parse for Name {
@@ -304,41 +340,10 @@ impl Parse for Named {
     }
 }
 
-impl Parse for Type {
-    fn parse(input: ParseStream) -> Result<Self> {
-        if !accept(input, "Option") {
-            return Ok(Type { data_type: data_type(input)?, nullable: false });
-        }
-        input.parse::<Token![<]>()?;
-        let data_type = data_type(input)?;
-        input.parse::<Token![>]>()?;
-        Ok(Type { data_type, nullable: true })
-    }
-}
-
-/// Reads a type that stands within an expression.
-pub fn type_in(tokens: &impl quote::ToTokens) -> Result<DataType> {
-    Ok(Type::parse.parse2(tokens.to_token_stream())?.data_type)
-}
-
-fn data_type(input: ParseStream) -> Result<DataType> {
-    let (name, span) = word(input);
-    if name != "Decimal" {
-        return type_named(&name).ok_or_else(|| {
-            let names: Vec<&str> = TYPES.iter().map(|(name, _)| *name).collect();
-            Error::new(span, format!("expected a type: {} or Decimal<P, S>", names.join(", ")))
-        });
-    }
-    if input.parse::<Option<Token![<]>>()?.is_none() {
-        return Err(Error::new(span, "give the precision and scale, as in `Decimal<15, 2>`"));
-    }
-    let digits = || input.parse::<LitInt>()?.base10_parse::<i64>();
-    let (precision, _, scale) = (digits()?, input.parse::<Token![,]>()?, digits()?);
-    input.parse::<Token![>]>()?;
-    DataType::decimal(precision, scale).map_err(|error| Error::new(span, error))
-}
-
 fn braced_list<T>(input: ParseStream, item: fn(ParseStream) -> Result<T>) -> Result<Vec<T>> {
+    if !input.peek(syn::token::Brace) {
+        return Err(input.error("put the list in braces, as in `{ a, b }`"));
+    }
     let content;
     syn::braced!(content in input);
     Ok(content.parse_terminated(item, Token![,])?.into_iter().collect())

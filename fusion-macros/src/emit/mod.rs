@@ -9,14 +9,21 @@
 //! cell += sum;
 //! ```
 //!
+//! A loop that calls the user's functions has no replay, which would call them twice. It keeps its
+//! exits, and LLVM drops those that cannot be taken.
+//!
 //! The names that the code uses come from `fusion::pipeline::support`.
 
-use crate::rebuild::variant;
+mod operations;
+
 use fusion_core::ir::{Binary, Binding, Cell, Loop, Op, Pointer, Routine, Statement, Type};
-use fusion_core::ir::{Unary, Value};
-use proc_macro2::{Ident, Literal, TokenStream};
+use fusion_core::ir::{Foreign, Value};
+use operations::{binary, constant, pointer, returned, stored};
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use std::collections::{BTreeMap, BTreeSet};
+
+pub use operations::rust;
 
 /// A function that is an [`Entry`](fusion_core::ir::Entry). `vectors` is whether its loops see
 /// enough rows to be worth compiling for each CPU level.
@@ -50,6 +57,8 @@ enum Form {
     Scalar,
     /// Notes failures, and spreads each float sum over the lanes of a block of rows.
     Vector,
+    /// Returns at the first failure, and spreads float sums.
+    Calling,
 }
 
 /// A [`Statement::Reduce`].
@@ -99,7 +108,9 @@ impl Emitter<'_> {
         let reductions = self.reductions(each);
         let (names, types, mut initial) = accumulators(&reductions);
         let mut results: Vec<TokenStream> = names.iter().map(Ident::to_token_stream).collect();
-        let body = each.body.iter().map(|step| self.statement(step, Form::Vector));
+        let is_call = |step: &Statement| matches!(*step, Statement::Let(value) if matches!(self.routine.op(value), Op::Foreign(_)));
+        let form = if each.body.iter().any(is_call) { Form::Calling } else { Form::Vector };
+        let body = each.body.iter().map(|step| self.statement(step, form));
         let mut rows = quote!(for row in 0..rows { unsafe { #(#body)* } });
         // LLVM may not reorder a float sum, but it does vectorise adding one array to another.
         if reductions.iter().any(|reduction| reduction.of.is_float()) {
@@ -108,7 +119,7 @@ impl Emitter<'_> {
                 (initial[at], results[at]) =
                     (quote!([#zero; LANES]), quote!(add_lanes(&mut #name)));
             }
-            let body = each.body.iter().map(|step| self.statement(step, Form::Vector));
+            let body = each.body.iter().map(|step| self.statement(step, form));
             rows = quote! {
                 for block in 0..rows.div_ceil(LANES) {
                     for lane in 0..LANES.min(rows - block * LANES) {
@@ -118,8 +129,25 @@ impl Emitter<'_> {
                 }
             };
         }
-        let replay = self.replay(each);
         let totals = reductions.iter().map(|reduction| self.total(reduction));
+        if form == Form::Calling {
+            return quote! {
+                simd! {
+                    #[inline(never)]
+                    fn run(#parameters) -> Result<(#(#types,)*), i64> {
+                        #(let mut #names = #initial;)*
+                        #rows
+                        Ok((#(#results,)*))
+                    }
+                }
+                let (#(#names,)*) = match run(#args) {
+                    Ok(reduced) => reduced,
+                    Err(failure) => return failure,
+                };
+                #(#totals)*
+            };
+        }
+        let replay = self.replay(each);
         quote! {
             simd! {
                 #[inline(never)]
@@ -167,6 +195,7 @@ impl Emitter<'_> {
                     match self.routine.op(value) {
                         Op::Load(column) => Some((column, true)),
                         Op::Read(cell) => Some((cell.pointer, false)),
+                        Op::Foreign(Foreign::Call(_, calls, _)) => Some((calls, false)),
                         _ => None,
                     }
                 }
@@ -227,7 +256,13 @@ impl Emitter<'_> {
             Statement::Let(value) => {
                 let (name, of) = (self.value(value), rust(self.routine.type_of(value)));
                 let computed = self.compute(value);
-                quote!(let #name: #of = #computed;)
+                match self.routine.op(value) {
+                    Op::Foreign(Foreign::Call(..)) => {
+                        let result = returned(value);
+                        quote!(let (#name, #result) = #computed;)
+                    }
+                    _ => quote!(let #name: #of = #computed;),
+                }
             }
             Statement::Assume(holds) => {
                 let holds = self.value(holds);
@@ -245,7 +280,7 @@ impl Emitter<'_> {
             Statement::Fail(fails, site) => {
                 let (fails, site) = (self.value(fails), i64::from(site) << 32);
                 match form {
-                    Form::Scalar => {
+                    Form::Scalar | Form::Calling => {
                         quote!(if #fails { cold_path(); return Err(#site | row as i64); })
                     }
                     Form::Vector => quote!(failed |= #fails;),
@@ -255,8 +290,8 @@ impl Emitter<'_> {
                 let (name, of) = (Reduction::variable(cell), self.routine.type_of(value));
                 let value = self.value(value);
                 match form {
-                    Form::Vector if of.is_float() => quote!(#name[lane] += #value;),
                     Form::Scalar if of.is_float() => quote!(#name += #value;),
+                    _ if of.is_float() => quote!(#name[lane] += #value;),
                     _ => {
                         let combined = binary(how, of, &quote!(#name), &value);
                         quote!(#name = #combined;)
@@ -280,51 +315,6 @@ impl Emitter<'_> {
         let index = cell.index.map(|index| self.value(index)).into_iter();
         quote!(#start #(.add(#index as u32 as usize * #stride))* .add(#offset).cast::<#of>())
     }
-
-    fn compute(&self, value: Value) -> TokenStream {
-        let of = self.routine.type_of(value);
-        let (ty, is_set) = (rust(of), (of == Type::Bool).then(|| quote!(!= 0)));
-        match self.routine.op(value) {
-            Op::Constant(bits) => constant(bits, of),
-            Op::Rows => quote!(rows as i64),
-            Op::Load(column) => {
-                let column = pointer(column);
-                quote!(load(#column, row) #is_set)
-            }
-            Op::Read(cell) => {
-                let address = self.address(cell, of);
-                quote!(#address.read_unaligned() #is_set)
-            }
-            Op::Unary(op, a) => {
-                let a = self.value(a);
-                match (op, of.is_float()) {
-                    (Unary::Not, _) => quote!(!#a),
-                    (Unary::Negate, true) => quote!(-#a),
-                    (Unary::Negate, false) => quote!(#a.wrapping_neg()),
-                    (Unary::Abs, true) => quote!(#a.abs()),
-                    (Unary::Abs, false) => quote!(#a.wrapping_abs()),
-                    (Unary::Convert, _) => quote!(#a as #ty),
-                }
-            }
-            Op::Binary(op, a, b) => {
-                binary(op, self.routine.type_of(a), &self.value(a), &self.value(b))
-            }
-            Op::Select(test, a, b) => {
-                let [test, a, b] = [test, a, b].map(|operand| self.value(operand));
-                quote!(select_unpredictable(#test, #a, #b))
-            }
-            Op::Call(helper, args) => {
-                let args = args.map(|arg| {
-                    let bits = self.routine.type_of(arg).is_float().then(|| quote!(.to_bits()));
-                    let arg = self.value(arg);
-                    quote!(#arg #bits as i128)
-                });
-                let helper = variant(helper);
-                let result = quote!(Helper::#helper.call([#(#args),*]) as _);
-                if of.is_float() { quote!(#ty::from_bits(#result)) } else { result }
-            }
-        }
-    }
 }
 
 /// The variable, type and first value of each reduction.
@@ -333,55 +323,4 @@ fn accumulators(reductions: &[Reduction]) -> (Vec<Ident>, Vec<Ident>, Vec<TokenS
         (Reduction::variable(cell), rust(of), constant(how.identity(of), of))
     };
     reductions.iter().map(parts).collect()
-}
-
-fn binary(op: Binary, operands: Type, a: &TokenStream, b: &TokenStream) -> TokenStream {
-    match (op, operands.is_float()) {
-        (Binary::Add, true) => quote!(#a + #b),
-        (Binary::Subtract, true) => quote!(#a - #b),
-        (Binary::Multiply, true) => quote!(#a * #b),
-        (Binary::Divide, true) => quote!(#a / #b),
-        (Binary::Add, false) => quote!(#a.wrapping_add(#b)),
-        (Binary::Subtract, false) => quote!(#a.wrapping_sub(#b)),
-        (Binary::Multiply, false) => quote!(#a.wrapping_mul(#b)),
-        (Binary::Divide, false) => quote!(#a.wrapping_div(if #b == 0 { 1 } else { #b })),
-        (Binary::Remainder, _) => quote!(#a.wrapping_rem(if #b == 0 { 1 } else { #b })),
-        (Binary::And, _) => quote!(#a & #b),
-        (Binary::Or, _) => quote!(#a | #b),
-        (Binary::Xor, _) => quote!(#a ^ #b),
-        (Binary::Min, _) => quote!(#a.min(#b)),
-        (Binary::Max, _) => quote!(#a.max(#b)),
-        // Clippy reports `==` on floats even in generated code.
-        (Binary::Equal, true) => quote!(#a.eq(&#b)),
-        (Binary::Equal, false) => quote!(#a == #b),
-        (Binary::Less, _) => quote!(#a < #b),
-        (Binary::LessOrEqual, _) => quote!(#a <= #b),
-    }
-}
-
-fn constant(bits: i128, of: Type) -> TokenStream {
-    let (ty, literal) = (rust(of), Literal::i128_unsuffixed(bits));
-    let typed = |literal: Literal| quote!((#literal));
-    match of {
-        Type::Bool => (bits != 0).into_token_stream(),
-        Type::F32 | Type::F64 => quote!(#ty::from_bits(#literal)),
-        Type::I8 => typed(Literal::i8_suffixed(bits as i8)),
-        Type::I16 => typed(Literal::i16_suffixed(bits as i16)),
-        Type::I32 => typed(Literal::i32_suffixed(bits as i32)),
-        Type::I64 => typed(Literal::i64_suffixed(bits as i64)),
-        Type::I128 => typed(Literal::i128_suffixed(bits)),
-    }
-}
-
-fn pointer(pointer: Pointer) -> Ident {
-    format_ident!("p{}", pointer.0)
-}
-
-fn rust(of: Type) -> Ident {
-    format_ident!("{}", of.to_string())
-}
-
-/// The Rust type of a value in memory, where a boolean is a byte.
-fn stored(of: Type) -> Ident {
-    if of == Type::Bool { format_ident!("u8") } else { rust(of) }
 }
