@@ -8,22 +8,33 @@
 //! |---|---|
 //! | `jit` | [`jit`], and with it Cranelift |
 //! | `parquet` | [`parquet`] tables |
+//! | `stream` | Results and inputs as futures `Stream`s |
 //! | `substrait` | [`substrait`] plans |
 //! | `frontend` | `frontend`: all of those, Arrow files, and what a language binding needs |
 
+#[cfg(feature = "jit")]
+mod aggregation;
+#[cfg(feature = "jit")]
+mod evaluators;
 #[cfg(feature = "frontend")]
 pub mod frontend;
 pub mod pipeline;
 
+pub use fusion_core::Signature;
 pub use fusion_core::window::{Bound, Window, WindowFunction};
 pub use fusion_core::{
     AggregateFunction, ColumnStatistics, DataType, Error, Expr, ExprKind, Fault, Field, Fold,
     Function, Join, JoinKey, JoinKind, Measure, Nan, Operator, Options, Overflow, Plan, Query,
     Result, Rounding, Rule, Scalar, Side, SortOrder, Statistics, ZeroDivisor, coerce, common_type,
 };
+pub use fusion_runtime::arrow::import_schema;
 pub use fusion_runtime::{
     Batch, BatchTable, Column, Compiled, Driver, Inputs, MemoryTable, Pool, Progress, RangeTable,
     SpillOptions, Table,
+};
+pub use fusion_runtime::{
+    Batches, FunctionError, Functions, HostMemory, Metrics, PipelineMetrics, Pusher, ReaderTable,
+    ThreadPool,
 };
 pub use pipeline::Pipeline;
 pub use {arrow_array, arrow_schema, fusion_core as core, fusion_runtime as runtime};
@@ -32,5 +43,9 @@ pub use {arrow_array, arrow_schema, fusion_core as core, fusion_runtime as runti
 pub use fusion_cranelift as jit;
 #[cfg(feature = "parquet")]
 pub use fusion_parquet as parquet;
+#[cfg(feature = "stream")]
+pub use fusion_runtime::BatchStream;
 #[cfg(feature = "substrait")]
 pub use fusion_substrait as substrait;
+#[cfg(feature = "jit")]
+pub use {aggregation::Aggregation, evaluators::Filter, evaluators::Projector};

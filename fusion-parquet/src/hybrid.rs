@@ -116,7 +116,7 @@ impl Hybrid {
 
     /// Reads `count` values.
     pub fn read(&mut self, page: &[u8], count: usize) -> Result<Vec<u32>> {
-        assert!(self.end + PADDING <= page.len(), "a page lacks its padding");
+        assert!(self.end.saturating_add(PADDING) <= page.len(), "a page lacks its padding");
         #[cfg(target_arch = "x86_64")]
         match cpu::level() {
             _ if self.width > x86::GREATEST_WIDTH => {}
@@ -139,7 +139,7 @@ impl Hybrid {
         page: &[u8],
         count: usize,
     ) -> Result<Vec<u32>> {
-        let mut values = Vec::<u32>::with_capacity(count + OVERRUN);
+        let mut values = Vec::<u32>::with_capacity(count.saturating_add(OVERRUN));
         // A copy stays in registers.
         let (mut position, mut done) = (*self, 0);
         while done < count {

@@ -1,7 +1,7 @@
 //! Columns side by side.
 
 use crate::{BATCH_BYTES, Column, Selection};
-use fusion_core::{DataType, Result, unsupported};
+use fusion_core::{DataType, Result, invalid, unsupported};
 
 /// Columns of one length.
 #[derive(Debug, Clone)]
@@ -27,6 +27,23 @@ impl Batch {
             rows: selection.rows().len(),
             columns: self.columns.iter().map(|column| column.take(selection)).collect(),
         }
+    }
+
+    /// Refuses a batch that does not have a value for each row in columns of these types. Its
+    /// fields are anyone's to set.
+    pub(crate) fn check(&self, types: impl ExactSizeIterator<Item = DataType>) -> Result<()> {
+        if self.columns.len() != types.len() {
+            return Err(invalid!(
+                "a batch has {} columns, not {}",
+                self.columns.len(),
+                types.len()
+            ));
+        }
+        let differs = |(own, of): &(&Column, _)| (own.len(), own.data_type()) != (self.rows, *of);
+        self.columns.iter().zip(types).find(differs).map_or(Ok(()), |(own, of)| {
+            let (len, data_type) = (own.len(), own.data_type());
+            Err(invalid!("a batch has {len} rows of {data_type} for {} of {of}", self.rows))
+        })
     }
 
     /// What a flat copy of it would take.

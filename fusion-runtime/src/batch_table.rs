@@ -1,29 +1,60 @@
 //! A table of the runtime's own batches.
 
+use crate::arrow::{Importer, import_schema};
+use crate::memory_table::locate;
 use crate::streams::Stream;
-use crate::{Batch, JoinCache, Progress, ScanRequest, Source, Table};
-use fusion_core::{Field, Result, invalid};
+use crate::{BATCH_ROWS, Batch, JoinCache, Progress, ScanRequest, Source, Table};
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
+use fusion_core::{Field, Result, Statistics, invalid};
 use std::sync::Arc;
 
 /// Batches, such as another query's results, as a table. A join table that is built straight from
-/// it is kept, and shared by every run that asks for the same one.
+/// it is kept, and shared by every run that asks for the same one. Clones share both.
+#[derive(Clone)]
 pub struct BatchTable {
-    fields: Vec<Field>,
+    fields: Arc<[Field]>,
     batches: Arc<[Batch]>,
-    joins: JoinCache,
+    joins: Arc<JoinCache>,
 }
 
 impl BatchTable {
     /// Makes a table whose batches each have the columns `fields`.
     pub fn new(fields: Vec<Field>, batches: Vec<Batch>) -> Result<Self> {
-        if batches.iter().any(|batch| batch.columns.len() != fields.len()) {
-            return Err(invalid!("a batch does not have the table's {} columns", fields.len()));
+        let mut pieces = Vec::new();
+        for batch in batches {
+            batch.check(fields.iter().map(|field| field.data_type))?;
+            let piece = |start| batch.slice(start, BATCH_ROWS.min(batch.rows - start));
+            pieces.extend((0..batch.rows).step_by(BATCH_ROWS).map(piece));
         }
-        Ok(BatchTable { fields, batches: batches.into(), joins: JoinCache::default() })
+        Ok(BatchTable { fields: fields.into(), batches: pieces.into(), joins: Arc::default() })
+    }
+
+    /// Makes a table of Arrow batches that each have the columns of `schema`.
+    pub fn from_arrow(
+        schema: &Schema,
+        batches: impl IntoIterator<Item = RecordBatch>,
+    ) -> Result<Self> {
+        let fields = import_schema(schema)?;
+        let mut importers: Vec<_> = fields.iter().map(|_| Importer::default()).collect();
+        let import = |batch: RecordBatch| {
+            let column = |(field, importer): (&Field, &mut Importer)| {
+                let array = batch.column(locate(batch.schema_ref(), field)?);
+                importer.import(array, 0, array.len())
+            };
+            let columns = fields.iter().zip(&mut importers).map(column).collect::<Result<_>>()?;
+            Ok(Batch { rows: batch.num_rows(), columns })
+        };
+        let batches = batches.into_iter().map(import).collect::<Result<_>>()?;
+        Self::new(fields, batches)
     }
 }
 
 impl Table for BatchTable {
+    fn statistics(&self, _: &[Field]) -> Result<Statistics> {
+        Ok(Statistics::of_rows(self.batches.iter().map(|batch| batch.rows as u64).sum()))
+    }
+
     fn scan(&self, request: &ScanRequest, _: usize) -> Result<Vec<Box<dyn Source>>> {
         let locate = |wanted: &Field| {
             let position = wanted.position(self.fields.iter().map(|field| &*field.name))?;

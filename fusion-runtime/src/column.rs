@@ -38,7 +38,7 @@ impl Selection {
     ///
     /// # Panics
     /// If the selection was made for more rows than `values` has.
-    pub fn gather<T: Copy>(&self, values: &[T]) -> Vec<T> {
+    pub fn gather<T: Pod>(&self, values: &[T]) -> Vec<T> {
         assert!(self.bound <= values.len(), "a selection reaches past its column");
         // SAFETY: every row is below `bound`.
         unsafe { kernels::gather(values, &self.rows) }
@@ -120,13 +120,14 @@ impl Column {
     /// A flat column of anything but strings. `values` may be of any type of the right width.
     ///
     /// # Panics
-    /// If the width is wrong, or a boolean is above 1.
+    /// If the width is wrong, the values are not aligned to it, or a boolean is above 1.
     pub fn new<T: ArrowNativeType>(
         data_type: DataType,
         values: impl Into<ScalarBuffer<T>>,
     ) -> Self {
         assert!(size_of::<T>() == data_type.width() && !data_type.is_view(), "wrong storage");
         let values = values.into().into_inner();
+        assert!(values.as_ptr().addr().is_multiple_of(size_of::<T>()), "misaligned values");
         assert!(data_type != DataType::Boolean || kernels::greatest(&values) <= 1, "not booleans");
         // SAFETY: just checked.
         unsafe { Self::from_parts(data_type, values, None, None) }
@@ -189,6 +190,7 @@ impl Column {
     pub fn scalar(value: &Scalar, data_type: DataType) -> Self {
         let column = if data_type.is_view() {
             let bytes = Arc::new(if let Scalar::Bytes(b) = value { b.clone() } else { Vec::new() });
+            assert!(bytes.len() <= i32::MAX as usize, "a string of 2 GiB or more");
             // SAFETY: the view points into `bytes`, which becomes the owner.
             unsafe { Self::from_views(data_type, vec![View::new(&bytes)], Some(bytes)) }
         } else {
@@ -296,7 +298,11 @@ impl Column {
     }
 
     /// `len` rows from `offset`, without a copy.
+    ///
+    /// # Panics
+    /// If it has fewer.
     pub fn slice(&self, offset: usize, len: usize) -> Column {
+        assert!(offset <= self.len && len <= self.len - offset, "a slice reaches past its column");
         let width = self.width();
         let data = self.data.slice_with_length(offset * width, len * width);
         let validity = self.validity.as_ref().map(|bytes| bytes.slice_with_length(offset, len));

@@ -2,14 +2,16 @@
 
 use crate::emitter::Precompiled;
 use crate::executor::Executor;
+use crate::hosting::Task;
 use crate::run::{Next, Run};
 use crate::streams::Stream;
-use crate::{Batch, Emitter, Inputs, arrow, parallel};
+use crate::{Batch, Emitter, Inputs, Pool, arrow, parallel};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use fusion_core::program::Program;
 use fusion_core::{Error, Field, Result, ir::Entry};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 /// A query that is ready to run, any number of times and from any thread. Cloning is cheap.
 #[derive(Clone)]
@@ -67,17 +69,16 @@ impl Compiled {
     }
 
     /// Starts a run that the caller drives.
-    pub fn start(&self, inputs: Inputs) -> Result<Driver> {
+    pub fn start(&self, mut inputs: Inputs) -> Result<Driver> {
+        let (task, pool) = (inputs.task.insert(Arc::default()).clone(), inputs.pool.clone());
         let run = Run::new(self, inputs)?;
-        Ok(Driver { state: Ok(Some(Running { run, current: None })) })
+        Ok(Driver { state: Ok(Some(Running { run, current: None })), task, pool, polled: false })
     }
 
     /// Runs to the end on at most `threads` threads, of which the caller's is one. Rows come in the
     /// order that one thread would give them, except that groups come in any.
     pub fn run(&self, inputs: Inputs, threads: usize) -> Result<Vec<RecordBatch>> {
-        Error::catching_panics(|| {
-            parallel::run(Run::new(self, inputs)?, self.arrow_schema(), threads.max(1))
-        })
+        Error::catching_panics(|| parallel::run(self, inputs, threads.max(1)))
     }
 }
 
@@ -96,6 +97,10 @@ pub enum Progress {
 pub struct Driver {
     /// `None` once it is done.
     state: Result<Option<Running>>,
+    task: Arc<Task>,
+    pool: Pool,
+    /// Whether the last step was a task's.
+    polled: bool,
 }
 
 struct Running {
@@ -105,8 +110,28 @@ struct Running {
 
 impl Driver {
     /// Takes one batch through one pipeline. If a row fails, the rows before it come out first.
-    /// After an error, every step gives it again.
+    /// After an error, every step gives it again. It waits up to 50 ms for an input that is pending.
     pub fn step(&mut self) -> Result<Progress> {
+        if std::mem::take(&mut self.polled) {
+            self.task.enter(None);
+        }
+        self.work()
+    }
+
+    /// The same without waiting. If an input is pending, the task is woken when that has more, or
+    /// when the run's pool is cancelled.
+    pub fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Result<Progress>> {
+        self.task.enter(Some(cx.waker()));
+        if !std::mem::replace(&mut self.polled, true) {
+            self.pool.wake_when_cancelled(&self.task);
+        }
+        match self.work() {
+            Ok(Progress::Working) if self.task.is_pending() => Poll::Pending,
+            progress => Poll::Ready(progress),
+        }
+    }
+
+    fn work(&mut self) -> Result<Progress> {
         let Some(running) = self.state.as_mut().map_err(|error| error.clone())? else {
             return Ok(Progress::Done);
         };

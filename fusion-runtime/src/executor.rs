@@ -1,7 +1,9 @@
 //! One worker's run of one pipeline.
 
 use crate::frame::{Constants, Frame};
+use crate::hosting::{self, Task};
 use crate::join::{Joined, Rounds, Turn};
+use crate::metrics::Meter;
 use crate::open::Context;
 use crate::sink::Collected;
 use crate::stage::Stage;
@@ -10,6 +12,7 @@ use crate::{Batch, Progress, Reservation, Source};
 use fusion_core::program::{Origin, Pipeline, Step};
 use fusion_core::{Error, Result};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Where an executor's batches come from.
 pub(crate) enum Feed {
@@ -30,6 +33,9 @@ pub(crate) struct Executor {
     morsel: u64,
     /// The stage at which a row failed, and the error to raise once the rows before it are out.
     failure: Option<(usize, Error)>,
+    /// The task that its source wakes.
+    task: Option<Arc<Task>>,
+    meter: Option<Arc<Meter>>,
 }
 
 impl Executor {
@@ -38,7 +44,7 @@ impl Executor {
         let unknown = vec![None; pipeline.slots.len()];
         let mut frame =
             Frame::new(OneRow::default().into_source(), Vec::new(), &pipeline.slots, 0, unknown);
-        frame.advance()?;
+        frame.advance(Source::advance)?;
         for step in &pipeline.setup {
             Stage::new(context, step, &frame)?.run(&mut frame, None)?.map_or(Ok(()), Err)?;
         }
@@ -93,7 +99,13 @@ impl Executor {
             held: context.inputs.pool.reservation(),
             morsel: 0,
             failure: None,
+            task: context.inputs.task.clone(),
+            meter: None,
         })
+    }
+
+    pub fn metered(self, meter: Option<Arc<Meter>>) -> Executor {
+        Executor { meter, ..self }
     }
 
     pub fn into_collected(self) -> Collected {
@@ -138,6 +150,9 @@ impl Executor {
         if self.frame.live() == 0 {
             return Ok(Progress::Working);
         }
+        if let Some(meter) = &self.meter {
+            meter.rows_out.fetch_add(self.frame.live() as u64, Relaxed);
+        }
         self.collected.push(&mut self.frame, self.morsel)
     }
 
@@ -145,7 +160,14 @@ impl Executor {
     fn advance(&mut self) -> Result<bool> {
         let Some(rounds) = &mut self.rounds else {
             let is_futile = self.stages.iter().any(Stage::is_futile);
-            let position = if is_futile { None } else { self.frame.advance()? };
+            let (task, morsel) = (self.task.as_deref(), self.morsel);
+            let position = match is_futile {
+                true => None,
+                false => self.frame.advance(|source| hosting::advance(source, task, morsel))?,
+            };
+            if let Some((meter, position)) = self.meter.as_ref().zip(position) {
+                meter.rows_in.fetch_add(position.rows as u64, Relaxed);
+            }
             self.morsel = position.map_or(self.morsel, |position| position.morsel);
             self.held.set(self.frame.source_bytes());
             return Ok(position.is_some());
@@ -163,10 +185,8 @@ impl Executor {
         }
         Ok(true)
     }
-}
 
-impl Stream for Executor {
-    fn step(&mut self) -> Result<Progress> {
+    fn work(&mut self) -> Result<Progress> {
         self.held.pool().check_cancelled()?;
         if self.collected.must_spill() {
             self.collected.spill()?;
@@ -179,6 +199,12 @@ impl Stream for Executor {
                 false => self.collected.end().map(|()| Progress::Done),
             },
         }
+    }
+}
+
+impl Stream for Executor {
+    fn step(&mut self) -> Result<Progress> {
+        Meter::time(self.meter.clone(), || self.work())
     }
 
     fn morsel(&self) -> u64 {

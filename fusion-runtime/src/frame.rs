@@ -3,6 +3,7 @@
 //! Loops are dense, so dropped rows are either masked or compacted away. Compacting copies nothing
 //! at once: a column is read, or taken from an earlier level of the batch, when a step asks for it.
 
+use crate::shuffle::MAX_BLOCK_ROWS;
 use crate::{Batch, Column, Dictionary, Position, Selection, Source, kernels};
 use fusion_core::program::{Slot, SlotInfo};
 use fusion_core::{DataType, Result, invalid};
@@ -66,11 +67,17 @@ impl Frame {
         }
     }
 
-    /// Moves to the source's next batch.
-    pub fn advance(&mut self) -> Result<Option<Position>> {
+    /// Takes the batch to which `advance` moves the source.
+    pub fn advance(
+        &mut self,
+        advance: impl FnOnce(&mut (dyn Source + 'static)) -> Result<Option<Position>>,
+    ) -> Result<Option<Position>> {
         self.clear();
-        let position = self.source.advance()?;
+        let position = advance(&mut *self.source)?;
         self.rows = position.map_or(0, |position| position.rows);
+        if self.rows > MAX_BLOCK_ROWS {
+            return Err(invalid!("a source gave a batch of {} rows", self.rows));
+        }
         (self.mask, self.live) = (None, self.rows);
         Ok(position)
     }

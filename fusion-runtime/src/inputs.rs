@@ -1,8 +1,10 @@
 //! What a run is given.
 
-use crate::{Host, Pool, ScanRequest, Source, Table};
+use crate::hosting::Task;
+use crate::reader_table::ENDLESS_ROWS;
+use crate::{Functions, Host, Metrics, Pool, ScanRequest, Source, Table, ThreadPool};
 use fusion_core::program::{Origin, Program};
-use fusion_core::{Field, Query, Result, Scalar, invalid};
+use fusion_core::{Field, Query, Result, Scalar, Signature, Statistics, invalid};
 use std::sync::Arc;
 
 /// The tables and parameters of one run, by name. Letter case matters only where names would
@@ -12,7 +14,12 @@ pub struct Inputs {
     tables: Vec<(String, Arc<dyn Table>)>,
     parameters: Vec<(String, Scalar)>,
     pub(crate) pool: Pool,
-    pub(crate) host: Option<Arc<dyn Host>>,
+    host: Option<Arc<dyn Host>>,
+    functions: Option<Arc<Functions>>,
+    pub(crate) threads: Option<Arc<dyn ThreadPool>>,
+    pub(crate) metrics: Option<Arc<Metrics>>,
+    /// Set for a run that a task may poll.
+    pub(crate) task: Option<Arc<Task>>,
 }
 
 impl Inputs {
@@ -28,8 +35,8 @@ impl Inputs {
     }
 
     /// Gives a parameter, in place of any of that name.
-    pub fn parameter(mut self, name: impl Into<String>, value: Scalar) -> Self {
-        set(&mut self.parameters, name.into(), value);
+    pub fn parameter(mut self, name: impl Into<String>, value: impl Into<Scalar>) -> Self {
+        set(&mut self.parameters, name.into(), value.into());
         self
     }
 
@@ -49,13 +56,53 @@ impl Inputs {
         query.planned(&|table, columns| self.find_table(table)?.statistics(columns))
     }
 
-    /// Checks that the program has all that it needs, and returns its parameters in its order.
-    pub(crate) fn check(&self, program: &Program) -> Result<Vec<Scalar>> {
-        for pipeline in &program.pipelines {
-            if let Origin::Table { name, .. } = &pipeline.origin {
-                self.find_table(name)?;
-            }
+    /// The same for a run in which `table` is [pushed](crate::Compiled::pusher). That counts as
+    /// larger than any other, so its rows stream past the joins.
+    pub fn plan_pushed(&self, query: &Query, table: &str) -> Result<Query> {
+        query.planned(&|name, columns| match fusion_core::find_name(table, [name])? {
+            Some(_) => Ok(Statistics::of_rows(ENDLESS_ROWS)),
+            None => self.find_table(name)?.statistics(columns),
+        })
+    }
+
+    /// Gives the run the functions that its plan calls.
+    pub fn functions(self, functions: Functions) -> Self {
+        Inputs { functions: Some(Arc::new(functions)), ..self }
+    }
+
+    /// Who evaluates the expression of this number.
+    pub(crate) fn host_of(&self, expression: Option<u32>) -> Option<Arc<dyn Host>> {
+        match expression? {
+            Signature::HOST => Some(self.functions.clone().unwrap_or_default()),
+            _ => self.host.clone(),
         }
+    }
+
+    /// Has the run use the host's threads. Without them, it uses some that all runs reuse.
+    pub fn threads(self, threads: impl ThreadPool + 'static) -> Self {
+        Inputs { threads: Some(Arc::new(threads)), ..self }
+    }
+
+    /// Has the run count each pipeline's rows and time in `metrics`.
+    pub fn observe(self, metrics: Arc<Metrics>) -> Self {
+        Inputs { metrics: Some(metrics), ..self }
+    }
+
+    /// Whether a task is polling the run, so that it must not wait.
+    pub(crate) fn is_polled(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| task.waker().is_some())
+    }
+
+    /// Checks that the program has all that it needs, and tells the tables of their scans. Returns
+    /// the parameters in the program's order.
+    pub(crate) fn check(&self, program: &Program) -> Result<Vec<Scalar>> {
+        let tables = || {
+            program.pipelines.iter().filter_map(|pipeline| match &pipeline.origin {
+                Origin::Table { name, .. } => Some(self.find_table(name)),
+                _ => None,
+            })
+        };
+        tables().try_for_each(|table| table.map(drop))?;
         let value = |Field { name, data_type, nullable, .. }: &Field| match find(
             &self.parameters,
             "parameter",
@@ -67,7 +114,9 @@ impl Inputs {
                 .map(|()| value.clone())
                 .map_err(|error| invalid!("parameter {name:?}: {error}")),
         };
-        program.parameters.iter().map(value).collect()
+        let parameters = program.parameters.iter().map(value).collect::<Result<_>>()?;
+        tables().flatten().for_each(|table| table.announce_scan());
+        Ok(parameters)
     }
 
     pub(crate) fn find_table(&self, name: &str) -> Result<&Arc<dyn Table>> {
@@ -97,6 +146,9 @@ fn set<T>(given: &mut Vec<(String, T)>, name: String, value: T) {
 }
 
 fn find<'a, T>(given: &'a [(String, T)], kind: &str, name: &str) -> Result<&'a T> {
+    if let Some((_, value)) = given.iter().find(|(own, _)| own == name) {
+        return Ok(value);
+    }
     let names: Vec<&str> = given.iter().map(|(name, _)| &**name).collect();
     match fusion_core::find_name(name, names.iter().copied())? {
         Some(position) => Ok(&given[position].1),

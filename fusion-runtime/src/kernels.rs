@@ -89,6 +89,18 @@ simd! {
         collect(values.iter().zip(keep).map(|(&value, &keep)| if keep != 0 { value } else { other }))
     }
 
+    /// A bit for each byte, which is 0 or 1.
+    pub fn bytes_to_bits(bytes: &[u8]) -> Vec<u8> {
+        let (words, rest) = bytes.as_chunks::<8>();
+        // The product has the low bit of each byte side by side in its top byte.
+        let gather = |word: &[u8; 8]| (u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+        let mut bits = collect(words.iter().map(gather));
+        if !rest.is_empty() {
+            bits.push(rest.iter().rfold(0, |all, bit| all << 1 | bit));
+        }
+        bits
+    }
+
     /// A byte, 0 or 1, for each of `len` bits from bit `offset`.
     pub fn bits_to_bytes(bits: &[u8], offset: usize, len: usize) -> Vec<u8> {
         let spread = |byte: &u8| {

@@ -3,12 +3,13 @@
 use crate::arrow::{Importer, import_type, inner_names};
 use crate::{BATCH_ROWS, Column, Position, ScanRequest, Selection, Source, Table};
 use arrow_array::RecordBatch;
-use fusion_core::{Field, Result, invalid};
+use arrow_schema::Schema;
+use fusion_core::{Field, Result, Statistics, invalid};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-const MORSEL_ROWS: usize = 16 * BATCH_ROWS;
+pub(crate) const MORSEL_ROWS: usize = 16 * BATCH_ROWS;
 
 /// Arrow batches as a table. Each may be of any size and in any form: sliced, dictionary-encoded,
 /// with offset or view strings, and with decimals of 32, 64 or 128 bits. Cloning is cheap.
@@ -22,9 +23,9 @@ impl MemoryTable {
     }
 }
 
-/// The position of a requested column in a batch.
-fn locate(batch: &RecordBatch, wanted: &Field) -> Result<usize> {
-    let fields = batch.schema_ref().fields();
+/// The position of a requested column in a schema.
+pub(crate) fn locate(schema: &Schema, wanted: &Field) -> Result<usize> {
+    let fields = schema.fields();
     let names = || fields.iter().map(|field| field.name().as_str());
     let missing = || {
         invalid!(
@@ -60,6 +61,10 @@ struct Morsel {
 }
 
 impl Table for MemoryTable {
+    fn statistics(&self, _: &[Field]) -> Result<Statistics> {
+        Ok(Statistics::of_rows(self.0.iter().map(|batch| batch.num_rows() as u64).sum()))
+    }
+
     fn scan(&self, request: &ScanRequest, workers: usize) -> Result<Vec<Box<dyn Source>>> {
         let (mut morsels, mut columns) = (Vec::new(), Arc::default());
         for (index, batch) in self.0.iter().enumerate() {
@@ -67,7 +72,7 @@ impl Table for MemoryTable {
                 columns = request
                     .columns
                     .iter()
-                    .map(|wanted| locate(batch, wanted))
+                    .map(|wanted| locate(batch.schema_ref(), wanted))
                     .collect::<Result<_>>()?;
             }
             let rows = |start: usize| start..batch.num_rows().min(start + MORSEL_ROWS);

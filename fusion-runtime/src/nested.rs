@@ -119,7 +119,7 @@ impl Column {
     /// The packed value in a row of a flat column, or no bytes for NULL.
     #[inline(always)]
     pub(crate) fn packed_at(&self, row: usize) -> &[u8] {
-        assert!(self.data_type().is_nested() && self.dictionary().is_none(), "not packed");
+        assert!(self.data_type().is_view() && self.dictionary().is_none(), "not packed");
         Cells { data: self.data(), validity: self.validity(), form: Form::Bytes }
             .get(row)
             .map_or(&[], Value::bytes)

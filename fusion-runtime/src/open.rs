@@ -4,6 +4,7 @@ use crate::executor::{Executor, Feed};
 use crate::frame::Constants;
 use crate::groups::{EarlyGroups, GroupSource, MergedGroups};
 use crate::join::{Joined, Leftovers, Recipe, Rounds};
+use crate::metrics::{Meter, Meters};
 use crate::sink::Collected;
 use crate::sort::Sorter;
 use crate::spill::{Spilled, Spiller};
@@ -19,6 +20,8 @@ pub(crate) struct Context {
     pub compiled: Compiled,
     pub inputs: Inputs,
     pub parameters: Vec<Scalar>,
+    /// One for each pipeline, if the run is observed.
+    pub meters: Meters,
     /// The table that each pipeline has built, until its probe has started.
     pub tables: Vec<Option<Finished>>,
 }
@@ -38,7 +41,12 @@ impl Context {
 
     pub fn without_tables(&self) -> Context {
         let (compiled, inputs) = (self.compiled.clone(), self.inputs.clone());
-        Context { compiled, inputs, parameters: self.parameters.clone(), tables: Vec::new() }
+        let (parameters, meters, tables) = (self.parameters.clone(), Vec::new(), Vec::new());
+        Context { compiled, inputs, parameters, meters, tables }
+    }
+
+    pub fn meter(&self, pipeline: usize) -> Option<Arc<Meter>> {
+        self.meters.get(pipeline).cloned()
     }
 }
 
@@ -135,6 +143,7 @@ impl Opener {
                 }
             };
             Executor::new(&self.context, pipeline, steps, feed, constants.clone(), sink)
+                .map(|executor| executor.metered(self.context.meter(index)))
         };
         let executors = feeds.into_iter().map(start).collect();
         for step in steps {

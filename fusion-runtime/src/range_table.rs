@@ -1,7 +1,7 @@
 //! A table of evenly spaced integers.
 
 use crate::{BATCH_ROWS, Column, Position, ScanRequest, Selection, Source, Table, kernels, simd};
-use fusion_core::{DataType, Result};
+use fusion_core::{DataType, Field, Result, Statistics};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -17,6 +17,10 @@ pub struct RangeTable {
 }
 
 impl Table for RangeTable {
+    fn statistics(&self, _: &[Field]) -> Result<Statistics> {
+        Ok(Statistics::of_rows(self.count))
+    }
+
     fn scan(&self, _: &ScanRequest, workers: usize) -> Result<Vec<Box<dyn Source>>> {
         let taken = Arc::new(AtomicU64::new(0));
         let source = |_| Box::new(Numbers { table: *self, taken: taken.clone(), batch: 0..0 }) as _;

@@ -2,6 +2,7 @@
 
 use crate::executor::Executor;
 use crate::join::{Builder, Built, Claim, Duty, Joined, Recipe};
+use crate::metrics::Meter;
 use crate::open::{Context, Opener, Paused};
 use crate::sink::Collected;
 use crate::spill::Spilled;
@@ -45,6 +46,7 @@ impl Run {
         let context = Context {
             compiled: compiled.clone(),
             parameters: inputs.check(compiled.program())?,
+            meters: inputs.metrics.iter().flat_map(|own| own.begin(compiled.program())).collect(),
             inputs,
             tables: vec![None; pipelines.len()],
         };
@@ -64,6 +66,8 @@ impl Run {
                 return self.opener.open_until(input, Some(step), workers).map(Next::Work);
             }
             match self.claim(index)? {
+                // The other run may be a task on this very thread, so a task builds its own.
+                Some(Claim::Wait) if self.opener.context.inputs.is_polled() => {}
                 Some(Claim::Wait) => {
                     std::thread::sleep(Duration::from_micros(200));
                     return self.opener.context.inputs.pool.check_cancelled().map(|()| Next::Wait);
@@ -77,7 +81,8 @@ impl Run {
                 None => {}
             }
             self.job = self.waiting.pop().map(Job::Pipeline);
-            return self.opener.open(index, workers).map(Next::Work);
+            let meter = self.opener.context.meter(index);
+            return Meter::time(meter, || self.opener.open(index, workers)).map(Next::Work);
         }
         Ok(Next::Done)
     }
@@ -97,7 +102,7 @@ impl Run {
                 self.opener.paused[index] = Some(Paused { step, rows: Spilled::zip(divided) });
             }
             Some(Job::Pipeline(index)) if !builders.is_empty() => {
-                self.keep_table(index, builders)?
+                Meter::time(self.opener.context.meter(index), || self.keep_table(index, builders))?
             }
             Some(Job::Pipeline(index)) => self.opener.collected[index] = others,
             None => return Err(Error::Internal("no work has started".into())),

@@ -3,6 +3,7 @@
 use crate::{Column, JoinCache, Selection};
 use fusion_core::{Condition, Field, Result, Statistics};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 /// The most rows in a batch: few enough that a pipeline's columns stay in the cache.
 pub const BATCH_ROWS: usize = 4096;
@@ -31,6 +32,10 @@ pub trait Table: Send + Sync {
         Ok(Statistics::default())
     }
 
+    /// Called as a run starts, once for each scan that it may make. A table that can be read only
+    /// once learns from it whether to keep its rows.
+    fn announce_scan(&self) {}
+
     /// Where to keep the join tables that are built from it, if its rows never change.
     fn joins(&self) -> Option<&JoinCache> {
         None
@@ -53,6 +58,11 @@ pub struct Position {
 pub trait Source: Send {
     /// Moves to the next batch, past any column of this one that was not read.
     fn advance(&mut self) -> Result<Option<Position>>;
+
+    /// The same for a source that can wait without holding a thread. It is what a run calls.
+    fn poll_advance(&mut self, _cx: &mut Context<'_>) -> Poll<Result<Option<Position>>> {
+        Poll::Ready(self.advance())
+    }
 
     /// Reads the requested column at `index` for the current batch, in the requested type: all
     /// rows, or those in `selection`, which ascend without repeats. It is called at most once for
@@ -83,6 +93,10 @@ impl<T: Table + ?Sized> Table for Arc<T> {
 
     fn statistics(&self, columns: &[Field]) -> Result<Statistics> {
         T::statistics(self, columns)
+    }
+
+    fn announce_scan(&self) {
+        T::announce_scan(self)
     }
 
     fn joins(&self) -> Option<&JoinCache> {

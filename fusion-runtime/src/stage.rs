@@ -72,7 +72,13 @@ impl Stage {
             }
             Step::Kernel { call, args, guard, output } => {
                 let (runner, inputs) = (
-                    KernelRunner::new(call, args, *guard, frame, context.inputs.host.clone())?,
+                    KernelRunner::new(
+                        call,
+                        args,
+                        *guard,
+                        frame,
+                        context.inputs.host_of(call.options.host),
+                    )?,
                     args.iter().chain(guard).copied(),
                 );
                 let step = ComputeStep::new(

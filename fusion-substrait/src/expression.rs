@@ -75,6 +75,14 @@ impl Converter<'_> {
         }
         let mut arguments = Arguments::default();
         self.arguments(call, input, &mut arguments)?;
+        if let Some(user) = self.extensions.user(name).filter(|_| library == Library::User) {
+            return match self.output_type(call)? {
+                Some(declared) if declared != user.result => {
+                    Err(invalid!("{name} gives {}, not {declared}", user.result))
+                }
+                _ => user.call(arguments.only_values(name)?),
+            };
+        }
         let types = arguments.values.iter().map(Expr::data_type);
         let widest = types.max_by_key(|of| (of.is_float(), of.is_decimal()));
         let options = self.options(call, widest.unwrap_or(DataType::Boolean))?;

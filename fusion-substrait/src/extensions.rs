@@ -1,7 +1,7 @@
 //! Which function each anchor in a plan stands for.
 
 use crate::{EXTENSION_URN, message::Message, schema};
-use fusion_core::{Result, invalid, unsupported};
+use fusion_core::{Result, Signature, invalid, unsupported};
 use std::collections::HashMap;
 
 /// Whose definition of a function a plan means.
@@ -9,6 +9,8 @@ use std::collections::HashMap;
 pub enum Library {
     Standard,
     Fusion,
+    /// One that the user has registered.
+    User,
 }
 
 struct Declared<'a> {
@@ -17,10 +19,10 @@ struct Declared<'a> {
     source: Option<&'a str>,
 }
 
-pub struct Extensions<'a>(HashMap<u32, Declared<'a>>);
+pub struct Extensions<'a>(HashMap<u32, Declared<'a>>, &'a [Signature]);
 
 impl<'a> Extensions<'a> {
-    pub fn of(plan: &Message<'a>) -> Result<Self> {
+    pub fn of(plan: &Message<'a>, users: &'a [Signature]) -> Result<Self> {
         let sources = |list, shape, anchor, name| -> Result<HashMap<u32, &'a str>> {
             let items = plan.children(list, shape)?;
             items.iter().map(|item| Ok((item.int(anchor)?, item.text(name)?))).collect()
@@ -41,7 +43,13 @@ impl<'a> Extensions<'a> {
                 return Err(invalid!("two functions have the anchor {anchor}"));
             }
         }
-        Ok(Extensions(functions))
+        Ok(Extensions(functions, users))
+    }
+
+    /// The user's function of this name.
+    pub fn user(&self, name: &str) -> Option<&'a Signature> {
+        let exact = self.1.iter().find(|own| own.name == name);
+        exact.or_else(|| self.1.iter().find(|own| own.name.eq_ignore_ascii_case(name)))
     }
 
     /// The function that a `ScalarFunction` or `AggregateFunction` calls.
@@ -50,6 +58,11 @@ impl<'a> Extensions<'a> {
         let declared = self.0.get(&anchor);
         match *declared.ok_or_else(|| invalid!("no function has the anchor {anchor}"))? {
             Declared { name, source: Some(EXTENSION_URN) } => Ok((Library::Fusion, name)),
+            Declared { name, source }
+                if !source.is_some_and(is_standard) && self.user(name).is_some() =>
+            {
+                Ok((Library::User, name))
+            }
             Declared { name, source: Some(source) } if !is_standard(source) => {
                 Err(unsupported!("the function {name:?} of the extension {source:?}"))
             }

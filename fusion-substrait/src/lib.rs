@@ -28,7 +28,7 @@ mod wire;
 
 pub use form::read_plan;
 
-use fusion_core::{Error, Query, Result, invalid, unsupported};
+use fusion_core::{Error, Query, Result, Signature, invalid, unsupported};
 use message::Message;
 use serde::Deserialize;
 
@@ -52,27 +52,62 @@ const STACK_BYTES: usize = 128 << 20;
 
 /// Reads a plan in protobuf's binary form.
 pub fn from_bytes(plan: &[u8]) -> Result<Query> {
-    with_room(plan.len(), || plan::convert(&Message::from_wire(plan, schema::PLAN)?))
+    Reader::default().plan_from_bytes(plan)
 }
 
 /// Reads a plan in protobuf's JSON form.
 pub fn from_json(plan: &str) -> Result<Query> {
-    with_room(plan.len(), || plan::convert(&Message::from_json(&parse(plan)?, schema::PLAN)?))
+    Reader::default().plan_from_json(plan)
 }
 
 /// Reads an `ExtendedExpression` in protobuf's binary form. The query has a column for each
 /// expression, and a row for each of the table [`INPUT_TABLE`].
 pub fn expressions_from_bytes(extended: &[u8]) -> Result<Query> {
-    with_room(extended.len(), || {
-        plan::convert_expressions(&Message::from_wire(extended, schema::EXTENDED)?)
-    })
+    Reader::default().expressions_from_bytes(extended)
 }
 
 /// The same for protobuf's JSON form.
 pub fn expressions_from_json(extended: &str) -> Result<Query> {
-    with_room(extended.len(), || {
-        plan::convert_expressions(&Message::from_json(&parse(extended)?, schema::EXTENDED)?)
-    })
+    Reader::default().expressions_from_json(extended)
+}
+
+/// Reads plans that may call the user's own functions.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Reader<'a>(&'a [Signature]);
+
+impl<'a> Reader<'a> {
+    /// A call of one of these names means that function, unless the plan declares it in one of
+    /// Substrait's or Fusion's own extensions.
+    pub fn with_functions(functions: &'a [Signature]) -> Self {
+        Reader(functions)
+    }
+
+    /// As [`from_bytes`].
+    pub fn plan_from_bytes(self, plan: &[u8]) -> Result<Query> {
+        with_room(plan.len(), || plan::convert(&Message::from_wire(plan, schema::PLAN)?, self.0))
+    }
+
+    /// As [`from_json`].
+    pub fn plan_from_json(self, plan: &str) -> Result<Query> {
+        with_room(plan.len(), || {
+            plan::convert(&Message::from_json(&parse(plan)?, schema::PLAN)?, self.0)
+        })
+    }
+
+    /// As [`expressions_from_bytes`].
+    pub fn expressions_from_bytes(self, extended: &[u8]) -> Result<Query> {
+        with_room(extended.len(), || {
+            plan::convert_expressions(&Message::from_wire(extended, schema::EXTENDED)?, self.0)
+        })
+    }
+
+    /// As [`expressions_from_json`].
+    pub fn expressions_from_json(self, extended: &str) -> Result<Query> {
+        with_room(extended.len(), || {
+            let json = parse(extended)?;
+            plan::convert_expressions(&Message::from_json(&json, schema::EXTENDED)?, self.0)
+        })
+    }
 }
 
 fn parse(plan: &str) -> Result<serde_json::Value> {

@@ -9,7 +9,7 @@ impl Converter<'_> {
     pub fn options(&self, call: &Message, operands: DataType) -> Result<Options> {
         let (library, function) = self.extensions.function(call)?;
         let mut options = match library {
-            Library::Fusion => Options::ANSI,
+            Library::Fusion | Library::User => Options::ANSI,
             Library::Standard => self.producer.defaults(function, operands),
         };
         for option in call.children("options", schema::OPTION)? {

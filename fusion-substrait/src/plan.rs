@@ -4,7 +4,7 @@ use crate::extensions::Extensions;
 use crate::relation::{Column, Relation};
 use crate::subquery::Widened;
 use crate::{INPUT_TABLE, message::Message, producer::Producer, schema};
-use fusion_core::{DataType, Expr, Field, Plan, Query, Result, invalid, unsupported};
+use fusion_core::{DataType, Expr, Field, Plan, Query, Result, Signature, invalid, unsupported};
 use std::collections::HashMap;
 
 /// Converts the parts of one plan. Each kind of part adds its methods in a file of its own.
@@ -24,14 +24,14 @@ pub struct Converter<'a> {
     parameters: Vec<Field>,
 }
 
-pub fn convert(plan: &Message) -> Result<Query> {
+pub fn convert(plan: &Message, users: &[Signature]) -> Result<Query> {
     plan.optional("advanced_extensions", schema::ADVANCED)?;
-    let mut standard = Converter::new(plan)?;
+    let mut standard = Converter::new(plan, users)?;
     match standard.query(plan) {
         // Early DuckDB plans carry the same version as later ones. But they end in a projection,
         // so that read by the standard they have more columns than names.
         Err(error) if standard.producer == Producer::DuckDb => {
-            let mut early = Converter { projections_replace: true, ..Converter::new(plan)? };
+            let mut early = Converter { projections_replace: true, ..Converter::new(plan, users)? };
             early.query(plan).map_err(|_| error)
         }
         result => result,
@@ -39,9 +39,9 @@ pub fn convert(plan: &Message) -> Result<Query> {
 }
 
 /// Reads an `ExtendedExpression` as a projection of [`INPUT_TABLE`].
-pub fn convert_expressions(extended: &Message) -> Result<Query> {
+pub fn convert_expressions(extended: &Message, users: &[Signature]) -> Result<Query> {
     extended.optional("advanced_extensions", schema::ADVANCED)?;
-    let mut converter = Converter::new(extended)?;
+    let mut converter = Converter::new(extended, users)?;
     let (fields, columns) =
         converter.schema(&extended.child("base_schema", schema::NAMED_STRUCT)?)?;
     let input = Relation { plan: Plan::scan(INPUT_TABLE, fields), columns };
@@ -57,13 +57,13 @@ pub fn convert_expressions(extended: &Message) -> Result<Query> {
 }
 
 impl<'a> Converter<'a> {
-    fn new(plan: &Message<'a>) -> Result<Self> {
+    fn new(plan: &Message<'a>, users: &'a [Signature]) -> Result<Self> {
         let (producer, version) = match plan.optional("version", schema::VERSION)? {
             Some(version) => (version.text("producer")?, version.int("minor_number")?),
             None => ("", 0),
         };
         Ok(Converter {
-            extensions: Extensions::of(plan)?,
+            extensions: Extensions::of(plan, users)?,
             producer: Producer::named(producer),
             version,
             projections_replace: false,

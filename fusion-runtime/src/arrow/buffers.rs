@@ -1,7 +1,8 @@
 //! Columns as the body of an Arrow IPC message. Strings have offsets, and need not be UTF-8.
 
+use super::export::bits;
 use crate::{Column, kernels};
-use arrow_buffer::{BooleanBuffer, Buffer};
+use arrow_buffer::Buffer;
 use fusion_core::{DataType, Result, unsupported};
 
 /// The arrays of some columns, depth first.
@@ -23,18 +24,14 @@ impl Body {
 
     fn begin(&mut self, rows: usize, validity: Option<&[u8]>) {
         self.nodes.push([rows, validity.map_or(0, |valid| rows - kernels::count(valid))]);
-        self.buffers.push(bits(validity.unwrap_or_default()));
+        self.buffers.push(bits(validity.unwrap_or_default()).into_inner());
     }
 
     fn add(&mut self, flat: &Column, large: bool) -> Result<()> {
         let of = flat.data_type();
         self.begin(flat.len(), flat.validity());
         match of {
-            DataType::Boolean => self.buffers.push(bits(flat.values())),
-            DataType::Decimal { .. } if of.width() < size_of::<i128>() => {
-                let wide = flat.values::<i64>().iter().map(|&value| i128::from(value));
-                self.buffers.push(Buffer::from_vec(kernels::collect(wide)));
-            }
+            DataType::Boolean => self.buffers.push(bits(&flat.stored()).into_inner()),
             DataType::String | DataType::Binary => {
                 let mut bytes = Vec::with_capacity(flat.string_bytes() + 12 * flat.len());
                 let mut ends = vec![0; flat.len() + 1];
@@ -57,14 +54,10 @@ impl Body {
                     self.add(&part, large)?;
                 }
             }
-            _ => self.buffers.push(flat.data().clone()),
+            _ => self.buffers.push(flat.stored()),
         }
         Ok(())
     }
-}
-
-fn bits(bytes: &[u8]) -> Buffer {
-    BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0).into_inner()
 }
 
 fn offsets(ends: &[usize], large: bool) -> Result<Buffer> {

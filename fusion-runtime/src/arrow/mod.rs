@@ -2,6 +2,7 @@
 
 mod buffers;
 mod cutter;
+mod export;
 mod nested;
 
 pub use buffers::Body;
@@ -9,11 +10,10 @@ pub use cutter::{Cut, Cutter};
 pub use nested::inner_names;
 
 use crate::kernels;
-use crate::{Batch, Column, Dictionary, simd};
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, cast::AsArray, types::*};
-use arrow_array::{BooleanArray, GenericByteArray, GenericByteViewArray};
-use arrow_array::{builder::BinaryViewBuilder, downcast_integer};
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
+use crate::{Column, Dictionary, simd};
+use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray, types::*};
+use arrow_array::{GenericByteArray, GenericByteViewArray, downcast_integer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, ScalarBuffer};
 use arrow_schema::{self as schema, DataType as Arrow, SchemaRef, TimeUnit};
 use fusion_core::{DataType, Error, Field, Result, View, invalid, unsupported};
 use std::sync::Arc;
@@ -44,6 +44,19 @@ pub fn import_type(arrow: &Arrow) -> Result<DataType> {
     })
 }
 
+/// The fields that the columns of an Arrow schema are read as.
+pub fn import_schema(schema: &schema::Schema) -> Result<Vec<Field>> {
+    let import = |field: &schema::FieldRef| match import_type(field.data_type()) {
+        Ok(of) => Ok(Field {
+            inner_names: inner_names(field.data_type()),
+            ..Field::new(field.name(), of, field.is_nullable())
+        }),
+        Err(Error::Unsupported(what)) => Err(unsupported!("{what}, in column {:?}", field.name())),
+        Err(other) => Err(other),
+    };
+    schema.fields().iter().map(import).collect()
+}
+
 /// The Arrow type that results have.
 pub fn export_type(data_type: DataType) -> Arrow {
     match data_type {
@@ -71,6 +84,15 @@ pub fn export_schema(fields: &[Field]) -> SchemaRef {
         schema::Field::new(&f.name, of, f.nullable)
     };
     Arc::new(schema::Schema::new(fields.iter().map(export).collect::<Vec<_>>()))
+}
+
+/// About the size of a batch's own rows, also where they are a slice of larger buffers.
+pub(crate) fn own_bytes(batch: &RecordBatch) -> usize {
+    let bytes = |array: &ArrayRef| match array.data_type().primitive_width() {
+        Some(width) => width * array.len(),
+        None => array.to_data().get_slice_memory_size().unwrap_or(array.get_buffer_memory_size()),
+    };
+    batch.columns().iter().map(bytes).sum()
 }
 
 /// Turns the successive arrays of one input column into [`Column`]s. It remembers the last
@@ -269,58 +291,5 @@ impl Rows<'_> {
         }
         // SAFETY: the views point into the array, which is immutable and becomes the owner.
         Ok(unsafe { Column::from_views(self.data_type, views, Some(array)) })
-    }
-}
-
-impl Column {
-    /// The column as an array of [`export_type`]. Strings are copied, and must be UTF-8.
-    pub fn to_arrow(&self) -> Result<ArrayRef> {
-        self.export(&export_type(self.data_type()))
-    }
-
-    /// The same, with the names of nested fields that `arrow` has.
-    fn export(&self, arrow: &Arrow) -> Result<ArrayRef> {
-        let (column, data_type) = (self.flatten(), self.data_type());
-        let bits = |bytes: &[u8]| BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0);
-        let nulls = column.validity().map(|validity| NullBuffer::new(bits(validity)));
-        let array = |data| {
-            let builder =
-                arrow_array::new_empty_array(&export_type(data_type)).to_data().into_builder();
-            let data = builder.len(column.len()).buffers(vec![data]).nulls(nulls.clone()).build();
-            data.map(arrow_array::make_array).map_err(|error| Error::Internal(error.to_string()))
-        };
-        match data_type {
-            DataType::Boolean => Ok(Arc::new(BooleanArray::new(bits(column.values()), nulls))),
-            DataType::Decimal { .. } if data_type.width() < size_of::<i128>() => {
-                array(column.values::<i64>().iter().map(|&value| i128::from(value)).collect())
-            }
-            DataType::String | DataType::Binary => {
-                let mut builder = BinaryViewBuilder::with_capacity(column.len());
-                for row in 0..column.len() {
-                    let valid = column.validity().is_none_or(|validity| validity[row] != 0);
-                    builder.append_option(valid.then(|| column.bytes(row)));
-                }
-                if data_type == DataType::Binary {
-                    return Ok(Arc::new(builder.finish()));
-                }
-                let not_text =
-                    |_| invalid!("a string is not UTF-8, which Arrow requires: cast it to binary");
-                Ok(Arc::new(builder.finish().to_string_view().map_err(not_text)?))
-            }
-            _ if data_type.is_nested() => nested::export(&column, arrow, nulls),
-            _ => array(column.data().clone()),
-        }
-    }
-}
-
-impl Batch {
-    /// The batch in Arrow's form. `schema` comes from [`export_schema`].
-    pub fn to_arrow(&self, schema: &SchemaRef) -> Result<RecordBatch> {
-        let columns = self.columns.iter().zip(schema.fields());
-        let columns =
-            columns.map(|(own, field)| own.export(field.data_type())).collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
-        RecordBatch::try_new_with_options(schema.clone(), columns, &options)
-            .map_err(|error| invalid!("{error}"))
     }
 }

@@ -4,7 +4,7 @@ use super::distinct::Coder;
 use super::integers::{self, Integer};
 use super::strings::{self, Strings};
 use super::{damaged, read, take};
-use crate::{Batch, Column, kernels, simd};
+use crate::{Batch, Column, kernels};
 use bytemuck::Pod;
 use fusion_core::{DataType, Result, View};
 use std::borrow::Cow;
@@ -73,7 +73,7 @@ fn encode_column(
 ) {
     let validity = joined_validity(pieces, index);
     out.push(validity.is_some().into());
-    let validity = validity.as_deref().inspect(|bytes| out.extend(bytes_to_bits(bytes)));
+    let validity = validity.as_deref().inspect(|bytes| out.extend(kernels::bytes_to_bits(bytes)));
     if let Some(coder) = coder {
         let codes = numbers::<u32>(pieces, index, validity);
         // SAFETY: the coder keeps its strings alive.
@@ -133,19 +133,6 @@ fn joined_validity(pieces: &[Piece], index: usize) -> Option<Vec<u8>> {
         }
     }
     (kernels::count(&all) < all.len()).then_some(all)
-}
-
-simd! {
-    fn bytes_to_bits(bytes: &[u8]) -> Vec<u8> {
-        let (words, rest) = bytes.as_chunks::<8>();
-        // The product has the low bit of each byte side by side in its top byte.
-        let gather = |word: &[u8; 8]| (u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-        let mut bits = kernels::collect(words.iter().map(gather));
-        if !rest.is_empty() {
-            bits.push(rest.iter().rfold(0, |all, bit| all << 1 | bit));
-        }
-        bits
-    }
 }
 
 /// Where the parts of a block lie in a buffer.

@@ -114,9 +114,7 @@ impl Writer {
 
     /// Adds rows.
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
-        if !batch.columns.iter().map(Column::data_type).eq(self.types.iter().copied()) {
-            return Err(invalid!("a batch does not have the shuffle's types"));
-        }
+        batch.check(self.types.iter().copied())?;
         let targets = match self.options.partitions {
             1 => vec![0; batch.rows],
             partitions => self.partitioning.assign(batch, partitions)?,
@@ -127,6 +125,8 @@ impl Writer {
 
     /// Adds rows of the right types, each to the partition that `targets` has for it.
     pub(crate) fn push_to(&mut self, batch: &Batch, mut targets: Vec<u32>) {
+        // Rows are scattered unchecked.
+        assert!(targets.len() == batch.rows && batch.check(self.types.iter().copied()).is_ok());
         if batch.rows == 0 {
             return;
         }
