@@ -49,3 +49,8 @@ pub use fusion_runtime::BatchStream;
 pub use fusion_substrait as substrait;
 #[cfg(feature = "jit")]
 pub use {aggregation::Aggregation, evaluators::Filter, evaluators::Projector};
+
+/// Has the README's example run as a doctest.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

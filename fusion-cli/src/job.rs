@@ -1,12 +1,33 @@
 //! Reads the plan and opens what it runs on.
 
-use crate::{Misuse, arguments::Job};
+use crate::{Misuse, arguments::Job, progress::Progress};
 use anyhow::{Context, Result, bail, ensure};
 use fusion::frontend::{self, Prepared};
-use fusion::{Inputs, Pool, Scalar, SpillOptions, core::find_name, substrait::MAX_PLAN_BYTES};
+use fusion::{Batches, Compiled, Inputs, Metrics, Pool, Scalar, SpillOptions, Table};
+use fusion::{core::find_name, substrait::MAX_PLAN_BYTES};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
+
+/// A table of the plan.
+#[derive(Clone)]
+pub struct Opened {
+    pub name: String,
+    pub path: PathBuf,
+    pub table: Arc<dyn Table>,
+}
+
+/// A run that has started, with what reports on it.
+pub struct Started {
+    pub batches: Batches,
+    pub metrics: Arc<Metrics>,
+    pub pool: Pool,
+    pub progress: Progress,
+}
+
+pub fn inputs(tables: &[Opened]) -> Inputs {
+    tables.iter().fold(Inputs::new(), |inputs, it| inputs.table(&it.name, it.table.clone()))
+}
 
 impl Job {
     pub fn prepare(&self) -> Result<Prepared> {
@@ -24,11 +45,15 @@ impl Job {
         read().with_context(|| self.plan.display().to_string())
     }
 
-    /// Where each table of the plan is.
-    pub fn locate(&self, prepared: &Prepared) -> Result<Vec<(String, PathBuf)>> {
+    pub fn has_tables(&self) -> bool {
+        self.tables.is_some() || !self.table.is_empty()
+    }
+
+    /// Opens the tables that the plan reads, and no others.
+    pub fn open(&self, prepared: &Prepared) -> Result<Vec<Opened>> {
         let given: Vec<&str> = self.table.iter().map(|(name, _)| &**name).collect();
         refuse_repeats("table", &given)?;
-        let locate = |name: &String| {
+        let open = |name: &String| {
             let path = match (find_name(name, given.iter().copied())?, &self.tables) {
                 (Some(position), _) => self.table[position].1.clone(),
                 (None, Some(folder)) => frontend::find_table(folder, name)?,
@@ -36,13 +61,28 @@ impl Job {
                     "the plan reads the table {name:?}: give --table {name}=PATH or --tables DIR"
                 ))),
             };
-            Ok((name.clone(), path))
+            let table = frontend::open_table(&path).with_context(|| format!("table {name:?}"))?;
+            Ok(Opened { name: name.clone(), path, table })
         };
-        prepared.tables().iter().map(locate).collect()
+        prepared.tables().iter().map(open).collect()
+    }
+
+    pub fn start(
+        &self,
+        prepared: &Prepared,
+        compiled: &Compiled,
+        tables: Vec<Opened>,
+    ) -> Result<Started> {
+        let (pool, metrics) = (self.pool(), Arc::new(Metrics::new()));
+        let inputs = self.bind(prepared, inputs(&tables))?;
+        let inputs = inputs.pool(pool.clone()).observe(metrics.clone());
+        let batches = compiled.batches(inputs, self.threads())?;
+        let progress = Progress::start(tables, metrics.clone(), pool.clone());
+        Ok(Started { batches, metrics, pool, progress })
     }
 
     /// Adds the parameters to `inputs`, and refuses to leave one out.
-    pub fn bind(&self, prepared: &Prepared, mut inputs: Inputs) -> Result<Inputs> {
+    fn bind(&self, prepared: &Prepared, mut inputs: Inputs) -> Result<Inputs> {
         let values = self.param.iter().map(|(name, text)| (&**name, Some(text)));
         let values: Vec<_> = values.chain(self.null.iter().map(|name| (&**name, None))).collect();
         let given: Vec<&str> = values.iter().map(|(name, _)| *name).collect();
@@ -68,7 +108,7 @@ impl Job {
 
     /// The engine gets three quarters of the limit. The rest is for the program itself, the
     /// output's buffers, and what the engine takes between two checks.
-    pub fn pool(&self) -> Pool {
+    fn pool(&self) -> Pool {
         let Some(limit) = self.memory else { return Pool::default() };
         // `mi_option_purge_delay`, which the bindings do not name.
         const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
@@ -76,13 +116,6 @@ impl Job {
         unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 0) };
         Pool::new(limit / 4 * 3, SpillOptions::default())
     }
-}
-
-pub fn open(tables: &[(String, PathBuf)]) -> Result<Inputs> {
-    tables.iter().try_fold(Inputs::new(), |inputs, (name, path)| {
-        let table = frontend::open_table(path).with_context(|| format!("table {name:?}"))?;
-        Ok(inputs.table(name, table))
-    })
 }
 
 fn refuse_repeats(kind: &str, names: &[&str]) -> Result<()> {

@@ -1,7 +1,7 @@
 //! `fusion run`.
 
 use crate::format::{self, Format};
-use crate::{Misuse, arguments::Run, destination::Destination, job, progress::Progress};
+use crate::{Misuse, arguments::Run, destination::Destination, job, job::Started};
 use anyhow::{Context, Result, bail};
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -14,7 +14,7 @@ pub fn run(arguments: &Run) -> Result<()> {
     let output = output.as_deref().filter(|path| *path != Path::new("-"));
     let format = format.map_or_else(|| output.map_or(Ok(Format::Table), format_of), Ok)?;
     let prepared = job.prepare()?;
-    let tables = job.locate(&prepared)?;
+    let tables = job.open(&prepared)?;
 
     let name = output.map_or("the result".into(), Path::to_string_lossy);
     let failed = |error: anyhow::Error| plain(error).context(format!("cannot write {name}"));
@@ -24,22 +24,20 @@ pub fn run(arguments: &Run) -> Result<()> {
     if to_terminal && format.is_binary() {
         bail!(Misuse("a terminal cannot show that format: give --output FILE, or a pipe".into()));
     }
-    let mut read = tables.iter().map(|(_, path)| path).chain([&job.plan]);
-    if let Some(input) = read.find(|input| destination.replaces(input)) {
+    let read = || tables.iter().map(|table| &table.path).chain([&job.plan]);
+    if let Some(input) = read().find(|input| destination.replaces(input)) {
         bail!(Misuse(format!("the output {name} would overwrite the input {}", input.display())));
     }
 
-    let pool = job.pool();
-    let inputs = job.bind(&prepared, job::open(&tables)?)?.pool(pool.clone());
-    let compiled = prepared.compile(&inputs)?;
-    let mut progress = Progress::start(pool);
-    let batches = compiled.run(inputs, job.threads())?;
-
+    let compiled = prepared.compile(&job::inputs(&tables))?;
+    let Started { mut batches, mut progress, .. } = job.start(&prepared, &compiled, tables)?;
     let buffer = job.memory.map_or(ROW_GROUP_BYTES, |limit| ROW_GROUP_BYTES.min(limit / 16));
     let mut writer = format::writer(format, &destination.file, compiled.arrow_schema(), buffer)
         .map_err(failed)?;
-    for batch in batches {
-        if to_terminal {
+    // What reads a pipe may print to the terminal too.
+    let shares_terminal = to_terminal || !destination.file.metadata().is_ok_and(|it| it.is_file());
+    while let Some(batch) = batches.next_batch()? {
+        if shares_terminal {
             progress.stop();
         }
         writer.write(&batch).map_err(failed)?;

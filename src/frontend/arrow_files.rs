@@ -5,13 +5,16 @@ use crate::parquet::{Split, parse_partition_value};
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, SchemaRef};
-use fusion_core::{Condition, Error, Field, Result, Scalar, invalid};
+use fusion_core::{Condition, Error, Field, Result, Scalar, Statistics, invalid};
 use fusion_runtime::{Column, Dictionary, MemoryTable, Position, ScanRequest, Selection};
-use fusion_runtime::{Source, Table};
+use fusion_runtime::{ReaderTable, Source, Table};
 use std::fs::File;
-use std::io::{BufReader, ErrorKind};
+use std::io::{BufRead, BufReader, ErrorKind, Seek};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
+
+/// How much of a table is read to estimate its rows.
+const SAMPLE_BYTES: u64 = 4 << 20;
 
 /// Files whose partition values are still text.
 pub(super) struct ArrowFiles(Arc<[Split]>);
@@ -30,6 +33,33 @@ impl Table for ArrowFiles {
         let worker = |_| Box::new(Worker { queue: queue.clone(), file: None, batch: None }) as _;
         Ok((0..workers.max(1)).map(worker).collect())
     }
+
+    fn statistics(&self, _: &[Field]) -> Result<Statistics> {
+        let (mut rows, mut sampled, mut total) = (0, 0, 0);
+        for Split { path, .. } in self.0.iter() {
+            let length = path.metadata().map_err(|error| io_error(path, error))?.len();
+            total += length;
+            if sampled < SAMPLE_BYTES {
+                let (mut reader, mut read) = (Reader::open(path, Some(Vec::new()))?, 0);
+                while read < length.min(SAMPLE_BYTES) {
+                    let batch = guarded(path, || reader.batches().next().transpose())?;
+                    rows += batch.as_ref().map_or(0, RecordBatch::num_rows);
+                    read = batch.and_then(|_| reader.position()).unwrap_or(length);
+                }
+                sampled += read;
+            }
+        }
+        Ok(Statistics::of_rows((rows as f64 * total as f64 / sampled.max(1) as f64) as u64))
+    }
+}
+
+/// A pipe can be read only once and in order, which only Arrow's stream format allows.
+pub(super) fn open_pipe(path: &Path) -> Result<ReaderTable> {
+    let mut pipe = BufReader::new(File::open(path).map_err(|error| io_error(path, error))?);
+    if pipe.fill_buf().map_err(|error| io_error(path, error))?.first() != Some(&0xff) {
+        return Err(invalid!("{}: a pipe must hold Arrow's IPC stream format", path.display()));
+    }
+    Ok(ReaderTable::new(Box::new(guarded(path, || StreamReader::try_new(pipe, None))?)))
 }
 
 /// Calls the IPC reader, which may panic on a damaged file.
@@ -66,6 +96,13 @@ impl Reader {
             Format::Parquet => {
                 Err(invalid!("{}: a Parquet file is among Arrow files", path.display()))
             }
+        }
+    }
+
+    fn position(&mut self) -> Option<u64> {
+        match self {
+            Reader::File(reader) => reader.get_mut().stream_position().ok(),
+            Reader::Stream(reader) => reader.get_mut().stream_position().ok(),
         }
     }
 

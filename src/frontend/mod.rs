@@ -18,11 +18,13 @@
 
 mod arrow_files;
 mod prepared;
+mod streams;
 mod tables;
 mod values;
 
 pub use crate::substrait::read_plan;
 pub use prepared::Prepared;
+pub use streams::{export_batches, export_schema, export_stream, import_stream};
 pub use tables::{find_table, open_table};
 pub use values::{MAX_THREADS, check_threads, default_threads, parse_size, parse_value};
 

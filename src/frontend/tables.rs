@@ -1,6 +1,6 @@
 //! Tables from paths.
 
-use super::arrow_files::ArrowFiles;
+use super::arrow_files::{ArrowFiles, open_pipe};
 use super::io_error;
 use crate::{Table, parquet::ParquetTable};
 use fusion_core::{Error, Result, find_name, invalid};
@@ -37,10 +37,11 @@ impl Format {
 
 /// Opens a Parquet or Arrow file, or a folder of either. The contents tell which, and an Arrow
 /// file may be in the IPC file or stream format. Folders are listed as [`ParquetTable::open`] does.
+/// A pipe must hold an Arrow stream, and serves one run.
 pub fn open_table(path: &Path) -> Result<Arc<dyn Table>> {
     let metadata = fs::metadata(path).map_err(|error| io_error(path, error))?;
     if !metadata.is_file() && !metadata.is_dir() {
-        return Err(invalid!("{}: this is no file or folder", path.display()));
+        return Ok(Arc::new(open_pipe(path)?));
     }
     let table = ParquetTable::open(path)?;
     let first = table.splits().next().map_or(path, |split| &split.path);

@@ -3,15 +3,22 @@
 use anyhow::{Result, ensure};
 
 use crate::project::{Project, Run, announce};
-use crate::{install, release};
+use crate::{frontends, install, release};
 
 pub fn test(project: &Project) -> Result<()> {
     announce("Rust tests");
     // With the tests among the targets, the JNI library shares their build of the dependencies.
-    project.cargo("build --workspace --lib --tests").run()?;
+    project.cargo("build --workspace --lib --bins --tests").run()?;
     project.cargo("test --workspace --no-fail-fast").run()?;
+    announce("Tests of the command, Python and C");
+    frontends::test(project)?;
     announce("JVM tests");
     project.package_plugin(&project.library("debug")).run()
+}
+
+pub fn frontends(project: &Project) -> Result<()> {
+    project.cargo("build --workspace --lib --bin fusion").run()?;
+    frontends::test(project)
 }
 
 /// The suites that take too long for CI.
@@ -57,6 +64,8 @@ pub fn lint(project: &Project) -> Result<()> {
     let tree = "tree --package fusion --no-default-features --edges normal,build --format {lib}";
     let tree = project.cargo(tree).read()?;
     ensure!(!tree.contains("cranelift"), "without features, fusion needs Cranelift:\n{tree}");
+    announce("The C header");
+    frontends::check_header(project)?;
     announce("scalafmt");
     project.maven("spark-shim", "--quiet spotless:check").run()?;
     let python = install::python(project)?;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::project::{Project, Run, announce};
 
 const SPARK: &str = "4.1.4";
+const CBINDGEN: &str = "0.29.4";
 const COMET: &str = "1.2.0";
 
 /// A Python interpreter that has the peers and the linters.
@@ -18,6 +19,25 @@ pub fn python(project: &Project) -> Result<PathBuf> {
 /// A Python interpreter that has PySpark, pandas and PyArrow.
 pub fn pyspark(project: &Project) -> Result<PathBuf> {
     environment(project, "pyspark", "spark-shim/src/test/python/requirements.txt")
+}
+
+/// A Python interpreter that has the libraries with which the command and the bindings are tested.
+pub fn data_libraries(project: &Project) -> Result<PathBuf> {
+    environment(project, "frontends", "tests/frontends/requirements.txt")
+}
+
+pub fn maturin(project: &Project) -> Result<PathBuf> {
+    let python = environment(project, "maturin", "bindings/python/requirements.txt")?;
+    Ok(python.with_file_name("maturin"))
+}
+
+/// As a dependency it would add features to Cranelift's, and so another build of that.
+pub fn cbindgen(project: &Project) -> Result<PathBuf> {
+    let folder = project.cached(&format!("cbindgen-{CBINDGEN}"), |root| {
+        let install = format!("install --quiet --debug --locked cbindgen@{CBINDGEN} --root");
+        project.command("cargo", &install).arg(root).env_remove("CARGO_TARGET_DIR").run()
+    })?;
+    Ok(folder.join("bin/cbindgen"))
 }
 
 fn environment(project: &Project, name: &str, requirements: &str) -> Result<PathBuf> {

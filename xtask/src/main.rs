@@ -2,6 +2,7 @@
 
 mod bench;
 mod checks;
+mod frontends;
 mod install;
 mod project;
 mod release;
@@ -15,13 +16,20 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   demo [OPTIONS]        run TPC-H queries on a local Spark, with and without Fusion
-  test                  run the Rust and JVM tests
+  test                  run the tests of Rust, the command, Python, C and the JVM
+  test frontends        run only those of the command, Python and C
   long                  run the tests at each CPU level, and those that take minutes
   proof                 compare with Spark on its own test scripts and on random queries
   fuzz                  feed the parsers many damaged pages, plans and shuffle blocks
   valgrind              run the Rust tests under valgrind
   lint                  check formatting, lints and types
-  dist                  write the Spark plugin's jar to dist/
+  header                write the C header from the Rust source
+  dist [PART...]        build in dist/ all of these, or those named; --debug skips optimisation
+    jar                   the Spark plugin
+    command               the fusion command
+    wheel                 the Python package
+    c                     the C library and its header
+  packages              run the README's examples from the wheel, git and `cargo package`
   bench NAME [OPTIONS]  time Fusion beside its peers and check the answers
     tpch                  TPC-H Q1 and Q6, embedded, beside DuckDB and Polars
     expressions           projections in memory, beside Gandiva, Polars and DuckDB
@@ -46,13 +54,19 @@ fn main() -> Result<()> {
         Some("demo") => bench::demo(&project, arguments),
         Some("bench") => bench::run(&project, arguments),
         Some("data") => bench::prepare(&project, arguments),
-        Some("test") => finish(arguments).and_then(|()| checks::test(&project)),
+        Some("test") => match arguments.subcommand()?.as_deref() {
+            None => finish(arguments).and_then(|()| checks::test(&project)),
+            Some("frontends") => finish(arguments).and_then(|()| checks::frontends(&project)),
+            Some(other) => bail!("there are no tests called {other}\n\n{USAGE}"),
+        },
         Some("long") => finish(arguments).and_then(|()| checks::long(&project)),
         Some("proof") => finish(arguments).and_then(|()| checks::proof(&project)),
         Some("fuzz") => finish(arguments).and_then(|()| checks::fuzz(&project)),
         Some("valgrind") => finish(arguments).and_then(|()| checks::valgrind(&project)),
         Some("lint") => finish(arguments).and_then(|()| checks::lint(&project)),
-        Some("dist") => finish(arguments).and_then(|()| release::jar(&project).map(drop)),
+        Some("header") => finish(arguments).and_then(|()| frontends::header(&project)),
+        Some("dist") => release::dist(&project, arguments),
+        Some("packages") => finish(arguments).and_then(|()| frontends::packages(&project)),
         Some(other) => bail!("there is no command called {other}\n\n{USAGE}"),
         None => bail!("name a command\n\n{USAGE}"),
     }

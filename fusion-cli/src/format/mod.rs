@@ -5,7 +5,7 @@ mod json;
 mod table;
 mod value;
 
-pub use table::printable;
+pub use table::{Table, printable};
 
 use anyhow::Result;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
@@ -68,7 +68,7 @@ pub fn writer<'a>(
     buffer: usize,
 ) -> Result<Box<dyn Writer + 'a>> {
     Ok(match format {
-        Format::Table => Box::new(table::Table::new(file, schema)),
+        Format::Table => Box::new(Table::new(file, schema)),
         Format::Csv => Box::new(csv::Csv::new(file, schema)),
         Format::Json => Box::new(json::Json::new(file, schema, true)),
         Format::Jsonl => Box::new(json::Json::new(file, schema, false)),
