@@ -30,12 +30,15 @@ pub fn function_named(name: &str) -> Option<AggregateFunction> {
         "count" => AggregateFunction::Count,
         "sum" => AggregateFunction::Sum,
         "avg" => AggregateFunction::Avg,
-        "min" => AggregateFunction::Min,
-        "max" => AggregateFunction::Max,
+        "min" | "bool_and" => AggregateFunction::Min,
+        "max" | "bool_or" => AggregateFunction::Max,
+        "bit_and" => AggregateFunction::BitAnd,
+        "bit_or" => AggregateFunction::BitOr,
+        "bit_xor" => AggregateFunction::BitXor,
         "var_pop" => AggregateFunction::VarPop,
-        "var_samp" => AggregateFunction::VarSamp,
+        "var_samp" | "var" => AggregateFunction::VarSamp,
         "stddev_pop" => AggregateFunction::StddevPop,
-        "stddev_samp" => AggregateFunction::StddevSamp,
+        "stddev_samp" | "stddev" => AggregateFunction::StddevSamp,
         _ => return None,
     })
 }
@@ -59,9 +62,6 @@ fn own_function(name: &str, arguments: &mut Arguments, merges: bool) -> Result<A
         ("last_not_null", []) => LastNotNull,
         ("min_by", []) => MinBy,
         ("max_by", []) => MaxBy,
-        ("bit_and", []) => BitAnd,
-        ("bit_or", []) => BitOr,
-        ("bit_xor", []) => BitXor,
         ("collect_list", []) => CollectList(value_type()?),
         ("collect_set", []) => CollectSet(value_type()?),
         ("third_moments", []) => State(Fold::ThirdMoments),
@@ -87,7 +87,7 @@ pub fn is_distinct(call: &Message) -> Result<bool> {
 }
 
 /// The engine's measures for an aggregate. One of Substrait's may take several.
-struct Measures {
+pub struct Measures {
     all: Vec<Measure>,
     /// The columns that the keys and these measures give.
     width: usize,
@@ -96,7 +96,7 @@ struct Measures {
 }
 
 impl Measures {
-    fn add(&mut self, measure: Measure, types: &[DataType]) -> Vec<Expr> {
+    pub fn add(&mut self, measure: Measure, types: &[DataType]) -> Vec<Expr> {
         self.all.push(self.filter.iter().cloned().fold(measure, Measure::filter));
         let first = self.width;
         self.width += types.len();
@@ -108,11 +108,11 @@ impl Measures {
         self.add(measure, &[result]).remove(0)
     }
 
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         format!("c{}", self.width)
     }
 
-    fn compute(
+    pub fn compute(
         &mut self,
         function: AggregateFunction,
         args: &[Expr],
@@ -191,6 +191,9 @@ impl Converter<'_> {
     ) -> Result<Column> {
         let (library, name) = self.extensions.function(call)?;
         let standard = library == Library::Standard;
+        if standard && let Some(result) = self.statistic(call, input, measures)? {
+            return Ok(Column::Value(result));
+        }
         let known = function_named(if standard && name == "sum0" { "sum" } else { name });
         if standard && known.is_none() {
             return Err(unsupported!("the aggregate function {name:?}"));

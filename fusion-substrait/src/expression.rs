@@ -83,12 +83,12 @@ impl Converter<'_> {
                 _ => user.call(arguments.only_values(name)?),
             };
         }
-        let types = arguments.values.iter().map(Expr::data_type);
-        let widest = types.max_by_key(|of| (of.is_float(), of.is_decimal()));
-        let options = self.options(call, widest.unwrap_or(DataType::Boolean))?;
-        match (library, self.output_type(call)?) {
-            (Library::Standard, result) => self.standard(name, arguments, result, options),
-            (_, Some(result)) => {
+        if library == Library::Standard {
+            return self.standard(call, name, &arguments);
+        }
+        let options = self.options(call, arguments.widest())?;
+        match self.output_type(call)? {
+            Some(result) => {
                 let args = arguments.only_values(name)?;
                 match Expr::call_as(name, args.clone(), result, options) {
                     Err(Error::Unsupported(_)) if options.host.is_some() => {
@@ -97,7 +97,7 @@ impl Converter<'_> {
                     call => call,
                 }
             }
-            (_, None) => Expr::call(name, arguments.only_values(name)?, options),
+            None => Expr::call(name, arguments.only_values(name)?, options),
         }
     }
 
@@ -200,6 +200,12 @@ impl Converter<'_> {
 }
 
 impl Arguments {
+    /// A type of the kind that a call on these computes in: float, else decimal, else any.
+    pub fn widest(&self) -> DataType {
+        let types = self.values.iter().map(Expr::data_type);
+        types.max_by_key(|of| (of.is_float(), of.is_decimal())).unwrap_or(DataType::Boolean)
+    }
+
     /// The arguments of a function that takes nothing but values.
     pub fn only_values(self, function: &str) -> Result<Vec<Expr>> {
         match (&self.words[..], &self.intervals[..]) {

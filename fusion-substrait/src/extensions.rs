@@ -80,6 +80,9 @@ fn is_standard(source: &str) -> bool {
         "boolean",
         "comparison",
         "datetime",
+        "logarithmic",
+        "rounding",
+        "rounding_decimal",
         "string",
     ];
     let file = source.rsplit('/').next().unwrap_or_default();

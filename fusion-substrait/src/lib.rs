@@ -21,6 +21,7 @@ mod plan;
 mod producer;
 mod relation;
 mod schema;
+mod statistics;
 mod subquery;
 mod types;
 mod window;

@@ -1,8 +1,8 @@
-//! Literals, and the constants that producers write as casts or as date arithmetic.
+//! Literals, and the constants that producers write as casts.
 
 use crate::{message::Message, plan::Converter, schema, types};
-use chrono::{Months, NaiveDate, NaiveDateTime};
-use fusion_core::{DataType, Expr, Options, Result, Scalar, invalid, unsupported};
+use chrono::{NaiveDate, NaiveDateTime};
+use fusion_core::{DataType, Expr, Result, Scalar, invalid, unsupported};
 
 /// The fields of a `Literal` beside its value.
 const MODIFIERS: &[&str] = &["nullable", "type_variation_reference"];
@@ -13,7 +13,13 @@ impl Converter<'_> {
         let kind = literal.kind(MODIFIERS)?;
         let int = || literal.int::<i64>(kind).map(|value| Scalar::Int(value.into()));
         let text = |text: &str| Scalar::Bytes(text.into());
-        let timestamp = || microseconds(&literal.child(kind, schema::TIMESTAMP_VALUE)?);
+        let timestamp = || {
+            let time = literal.child(kind, schema::TIMESTAMP_VALUE)?;
+            let micros = microseconds(time.int("value")?, time.int("precision")?);
+            micros
+                .map(Scalar::Int)
+                .ok_or_else(|| unsupported!("a timestamp literal finer than a microsecond"))
+        };
         let (value, data_type) = match kind {
             "boolean" => (int()?, DataType::Boolean),
             "i8" => (int()?, DataType::Int8),
@@ -42,26 +48,29 @@ impl Converter<'_> {
             "struct" | "list" | "map" | "empty_list" | "empty_map" => {
                 self.nested_literal(literal, kind)?
             }
-            "null" => (Scalar::Null, self.declared(&literal.child(kind, schema::TYPE)?)?.data_type),
-            _ => return Err(unsupported!("an {kind} that is not added to a date")),
+            "null" => (Scalar::Null, self.computed(&literal.child(kind, schema::TYPE)?)?.data_type),
+            _ => return Err(unsupported!("an {kind} that is not added to a time")),
         };
-        self.check_variation(literal, data_type)?;
-        Expr::literal(value, data_type)
+        match (self.unsigned(literal, data_type)?, value) {
+            (Some(wider), Scalar::Int(bits)) => {
+                let value = bits & ((1 << (8 * data_type.width())) - 1);
+                // Ranks are `i64` in the engine, and are what these are mostly compared with.
+                let fits = data_type == DataType::Int64 && value == bits;
+                Expr::literal(Scalar::Int(value), if fits { data_type } else { wider })
+            }
+            (_, value) => Expr::literal(value, data_type),
+        }
     }
 }
 
-fn microseconds(timestamp: &Message) -> Result<Scalar> {
-    let (value, precision): (i64, u32) = (timestamp.int("value")?, timestamp.int("precision")?);
-    let picoseconds =
-        12u32.checked_sub(precision).map(|digits| i128::from(value) * 10i128.pow(digits));
-    match picoseconds {
-        Some(exact) if exact % 1_000_000 == 0 => Ok(Scalar::Int(exact / 1_000_000)),
-        _ => Err(unsupported!("a timestamp literal finer than a microsecond")),
-    }
+/// A count of seconds with `precision` places, if that is whole microseconds.
+fn microseconds(count: i64, precision: u32) -> Option<i128> {
+    let picoseconds = i128::from(count) * 10i128.pow(12u32.checked_sub(precision)?);
+    (picoseconds % 1_000_000 == 0).then_some(picoseconds / 1_000_000)
 }
 
 /// Reads ISO 8601 text as a date or a timestamp without a zone.
-pub fn parse_time(text: &[u8], data_type: DataType) -> Result<Expr> {
+pub fn parse_time(text: &[u8], data_type: DataType, micros_per_unit: i64) -> Result<Expr> {
     let text = String::from_utf8_lossy(text);
     let date = text.trim().parse::<NaiveDate>().ok();
     let value = match data_type {
@@ -69,18 +78,19 @@ pub fn parse_time(text: &[u8], data_type: DataType) -> Result<Expr> {
         _ => (date.map(NaiveDateTime::from))
             .or_else(|| text.trim().replacen(' ', "T", 1).parse().ok())
             .map(|time| time.and_utc())
-            .filter(|time| time.timestamp_subsec_nanos() % 1000 == 0)
+            .filter(|time| i64::from(time.timestamp_subsec_nanos()) % (1000 * micros_per_unit) == 0)
             .map(|time| time.timestamp_micros()),
     };
     let value = value.ok_or_else(|| unsupported!("a cast of {text:?} to {data_type}"))?;
     Expr::literal(Scalar::Int(value.into()), data_type)
 }
 
-/// An interval literal of whole days.
+/// An interval literal.
 #[derive(Debug, Clone, Copy)]
 pub struct Interval {
-    months: i64,
-    days: i64,
+    pub months: i64,
+    pub days: i64,
+    pub micros: i64,
 }
 
 impl Interval {
@@ -95,52 +105,25 @@ impl Interval {
             }
             _ => return Ok(None),
         };
-        const DAY: i64 = 24 * 60 * 60;
         let get = |part: &Message, name| part.int::<i32>(name).map(i64::from);
-        let mut interval = Interval { months: 0, days: 0 };
+        let mut interval = Interval { months: 0, days: 0, micros: 0 };
         if let Some(part) = parts.optional("interval_year_to_month", schema::MONTHS)? {
             interval.months = 12 * get(&part, "years")? + get(&part, "months")?;
         }
         if let Some(part) = parts.optional("interval_day_to_second", schema::DAYS)? {
-            let seconds = get(&part, "seconds")?;
-            if (seconds % DAY, get(&part, "microseconds")?, part.int("subseconds")?) != (0, 0, 0i64)
-            {
-                return Err(unsupported!("an interval that is not a whole number of days"));
-            }
-            interval.days = get(&part, "days")? + seconds / DAY;
+            let fraction = microseconds(part.int("subseconds")?, part.int("precision")?);
+            let fraction = fraction.and_then(|micros| i32::try_from(micros).ok());
+            let fraction =
+                fraction.ok_or_else(|| unsupported!("an interval finer than a microsecond"))?;
+            interval.days = get(&part, "days")?;
+            interval.micros = 1_000_000 * get(&part, "seconds")?
+                + get(&part, "microseconds")?
+                + i64::from(fraction);
         }
         Ok(Some(interval))
     }
 
     pub fn negated(self) -> Self {
-        Interval { months: -self.months, days: -self.days }
-    }
-
-    /// Adds the months and then the days. A day past the end of its month becomes the last one.
-    pub fn add_to(self, mut date: Expr) -> Result<Expr> {
-        if date.data_type() != DataType::Date {
-            return Err(unsupported!("adding an interval to {}", date.data_type()));
-        }
-        if self.months != 0 {
-            let Some(&Scalar::Int(days)) = date.as_literal() else {
-                return Err(unsupported!("adding months to a date that is not a literal"));
-            };
-            let moved = self.months_after(days as i32);
-            let moved =
-                moved.ok_or_else(|| invalid!("a date and an interval leave the calendar"))?;
-            date = Expr::literal(Scalar::Int(moved.to_epoch_days().into()), DataType::Date)?;
-        }
-        let days = Expr::literal(Scalar::Int(self.days.into()), DataType::Int32)?;
-        Expr::call("add_days", vec![date, days], Options::ANSI)
-    }
-
-    fn months_after(self, days: i32) -> Option<NaiveDate> {
-        let date = NaiveDate::from_epoch_days(days)?;
-        let months = Months::new(self.months.unsigned_abs().try_into().ok()?);
-        if self.months < 0 {
-            date.checked_sub_months(months)
-        } else {
-            date.checked_add_months(months)
-        }
+        Interval { months: -self.months, days: -self.days, micros: -self.micros }
     }
 }

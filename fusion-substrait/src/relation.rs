@@ -269,7 +269,8 @@ impl Converter<'_> {
                     nulls_first: given.ends_with("FIRST"),
                 },
             };
-            keys.push((self.operand(&key, "expr", input)?, order));
+            let value = self.operand(&key, "expr", input)?;
+            keys.push((self.producer.sort_key(value)?, order));
         }
         Ok(keys)
     }

@@ -10,25 +10,37 @@ pub struct Declared {
     pub nullable: bool,
     /// The length of a `fixedchar`, `varchar` or `fixedbinary`. Their values are never padded.
     pub length: Option<usize>,
+    /// Whether it is an unsigned integer, which the engine holds in the next wider type.
+    pub unsigned: bool,
+    /// What the values of a timestamp are multiples of. 1 for other types.
+    pub micros_per_unit: i64,
 }
 
 impl Converter<'_> {
-    /// Reads a `Type`.
+    /// Reads the `Type` of values that come from outside the plan.
     pub fn declared(&self, of: &Message) -> Result<Declared> {
+        match timestamp_digits(of)? {
+            digits @ 7.. => Err(unsupported!("a timestamp with {digits} digits after the seconds")),
+            _ => self.computed(of),
+        }
+    }
+
+    /// Reads the `Type` of a result. A timestamp may have any precision, since all that goes into
+    /// it is whole microseconds.
+    pub fn computed(&self, of: &Message) -> Result<Declared> {
         let kind = of.kind(&[])?;
+        if let Some(map) = of.optional("map", schema::MAP_TYPE)?
+            && self.producer.is_dictionary(map.int("type_variation_reference")?)
+        {
+            return self.declared(&map.child("value", schema::TYPE)?);
+        }
         let plain = |data_type| Ok((of.child(kind, schema::PLAIN_TYPE)?, data_type, None));
         let sized = |data_type| {
             let details = of.child(kind, schema::SIZED_TYPE)?;
             let length = details.int("length")?;
             Ok((details, data_type, Some(length)))
         };
-        let timestamp = |data_type| {
-            let details = of.child(kind, schema::TIMESTAMP_TYPE)?;
-            match details.int::<i32>("precision")? {
-                6 => Ok((details, data_type, None)),
-                other => Err(unsupported!("the type {kind} with precision {other}, not 6")),
-            }
-        };
+        let timestamp = |data_type| Ok((of.child(kind, schema::TIMESTAMP_TYPE)?, data_type, None));
         let (details, data_type, length) = match kind {
             "bool" => plain(DataType::Boolean),
             "i8" => plain(DataType::Int8),
@@ -55,24 +67,50 @@ impl Converter<'_> {
             }
             _ => Err(unsupported!("the type {kind}")),
         }?;
-        self.check_variation(&details, data_type)?;
+        let wider = self.unsigned(&details, data_type)?;
         let nullability = ["UNSPECIFIED", "NULLABLE", "REQUIRED"];
         let nullable = details.choice("nullability", "NULLABILITY_", &nullability)? != "REQUIRED";
-        Ok(Declared { data_type, nullable, length })
+        Ok(Declared {
+            data_type: wider.unwrap_or(data_type),
+            nullable,
+            length,
+            unsigned: wider.is_some(),
+            micros_per_unit: 10i64.pow(6u32.saturating_sub(timestamp_digits(of)?)),
+        })
     }
 
-    /// The `output_type` of a call. Not every producer gives one.
+    /// The `output_type` of a call. Not every producer gives one, and an unsigned one is left to
+    /// the function, so that a rank stays an `i64`.
     pub fn output_type(&self, call: &Message) -> Result<Option<DataType>> {
         let declared = call.optional("output_type", schema::TYPE)?;
-        declared.map(|of| Ok(self.declared(&of)?.data_type)).transpose()
+        let declared = declared.map(|of| self.computed(&of)).transpose()?;
+        Ok(declared.filter(|of| !of.unsigned).map(|of| of.data_type))
     }
 
-    /// Refuses a type or literal whose variation could give its values another meaning.
-    pub fn check_variation(&self, details: &Message, data_type: DataType) -> Result<()> {
-        match details.int("type_variation_reference")? {
-            variation if self.producer.is_layout(variation, data_type) => Ok(()),
-            variation => Err(unsupported!("the type variation {variation} of {data_type}")),
+    /// The type that holds a type or literal whose variation makes it unsigned. Any other variation
+    /// that could give its values another meaning is refused.
+    pub fn unsigned(&self, details: &Message, data_type: DataType) -> Result<Option<DataType>> {
+        let variation = details.int("type_variation_reference")?;
+        match data_type {
+            _ if self.producer.is_layout(variation, data_type) => Ok(None),
+            _ if !self.producer.is_unsigned(variation, data_type) => {
+                Err(unsupported!("the type variation {variation} of {data_type}"))
+            }
+            DataType::Int8 => Ok(Some(DataType::Int16)),
+            DataType::Int16 => Ok(Some(DataType::Int32)),
+            DataType::Int32 => Ok(Some(DataType::Int64)),
+            _ => DataType::decimal(20, 0).map(Some),
         }
+    }
+}
+
+/// The digits after the seconds of a `Type` that states them. 6 for any other.
+fn timestamp_digits(of: &Message) -> Result<u32> {
+    match of.kind(&[])? {
+        kind @ ("precision_timestamp" | "precision_timestamp_tz") => {
+            of.child(kind, schema::TIMESTAMP_TYPE)?.int("precision")
+        }
+        _ => Ok(6),
     }
 }
 

@@ -65,9 +65,13 @@ impl Converter<'_> {
             ("ntile", [buckets]) => WindowFunction::Ntile(whole_number(buckets)?),
             ("lead" | "lag", [value, rest @ ..]) if rest.len() <= 2 => {
                 let rows = rest.first().map_or(Ok(1), whole_number)?;
+                let default = rest.get(1).cloned().unwrap_or(Expr::null(value.data_type()));
                 WindowFunction::Shift {
                     offset: if name == "lag" { rows.saturating_neg() } else { rows },
-                    default: rest.get(1).cloned().unwrap_or(Expr::null(value.data_type())),
+                    default: match default.as_literal() {
+                        Some(Scalar::Null) => Expr::null(value.data_type()),
+                        _ => default.cast(value.data_type(), Options::ANSI)?,
+                    },
                     value: value.clone(),
                 }
             }

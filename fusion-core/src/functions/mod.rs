@@ -22,6 +22,7 @@ mod logic;
 mod manual;
 mod math;
 mod membership;
+mod native;
 mod nested;
 mod numbers;
 pub mod percentile;
@@ -69,6 +70,7 @@ const FAMILIES: &[&[Definition]] = &[
     nested::ARRAY_EDITS,
     nested::ARRAY_SETS,
     nested::MAPS,
+    native::FUNCTIONS,
     host::FUNCTIONS,
 ];
 

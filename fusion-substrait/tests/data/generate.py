@@ -10,7 +10,12 @@ from pathlib import Path
 
 import datafusion
 import duckdb
+import pyarrow.compute
+import pyarrow.dataset
+import pyarrow.substrait
 from datafusion.substrait import Producer
+
+EPOCH = datetime.datetime.fromisoformat("1970-01-01")
 
 TABLE = """
 SELECT (n % 50 + 1)::DECIMAL(15, 2) l_quantity,
@@ -75,6 +80,21 @@ RELATIONS = [
 ]
 
 
+# Values at the edges of each type. `datafusion.sql` has the queries over them.
+EDGES = """
+FROM (VALUES
+    (0, -7, 3, '-0.5', 1.25, 'aXbé', true, DATE '2020-01-31', TIMESTAMP '2020-01-31 01:02:03.45'),
+    (1, 2, -1, '2.5', -2.55, ' 12 ', false, '1969-12-28', '1969-12-31 23:59:58.000001'),
+    (2, 0, 9223372036854775807, '-0.0', 0.01, '', NULL, '2021-01-03', '2000-01-01'),
+    (3, NULL, 2, 'NaN', NULL, '1.5e1', true, NULL, '2024-02-29 12:00:00.1234'),
+    (4, 2147483647, 0, '1e20', 999999.99, 'É_%\\x', true, '2024-02-29', NULL),
+    (5, 3, NULL, '0', 0.5, NULL, false, '1900-03-01', '1900-03-01 00:00:01'),
+    (6, 1, -3, NULL, 1.25, '2020-02-03', NULL, '2000-12-31', '2000-12-31 23:59:59.999'),
+    (7, 2, 1, '1.005', -0.5, 'off', true, '1970-01-01', '1970-01-01')
+) t(id, i, l, f, m, s, b, d, t)
+SELECT id, i::INT i, l::BIGINT l, f::DOUBLE f, m::DECIMAL(9, 2) m, s, b, d, t, id::UINTEGER u"""
+
+
 def q1(days: int, average: str) -> str:
     columns = ("l_quantity", "l_extendedprice", "l_discount")
     return Q1.format(days=days, averages=", ".join(average.format(c) for c in columns))
@@ -87,14 +107,16 @@ def stored(value: object) -> str:
             return "null"
         case decimal.Decimal():
             return str(int(format(value, "f").replace(".", "")))
+        case datetime.datetime():
+            return str((value - EPOCH) // datetime.timedelta(microseconds=1))
         case datetime.date():
-            return str((value - datetime.date(1970, 1, 1)).days)
+            return str((value - EPOCH.date()).days)
         case float():
-            return f"{value:.9f}"
+            return f"{value:.9f}".replace("nan", "NaN")
         case int():
             return str(int(value))
         case _:
-            return f'"{value}"'
+            return f'"{repr(str(value).encode())[2:-1]}"'
 
 
 def write_answer(name: str, rows: Iterable[Iterable[object]]) -> None:
@@ -103,6 +125,17 @@ def write_answer(name: str, rows: Iterable[Iterable[object]]) -> None:
 
 def for_duckdb(sql: str) -> str:
     return sql.replace("c RIGHT ANTI JOIN b", "b ANTI JOIN c")
+
+
+def write_expressions() -> None:
+    """PyArrow's ExtendedExpression over two columns of the edges, and its answers."""
+    table = duckdb.sql(f"SELECT l, f FROM ({EDGES})").to_arrow_table()
+    whole, real = pyarrow.compute.field("l"), pyarrow.compute.field("f")
+    named = {"less": whole - 1, "above": real > 1, "same": real == real, "none": whole.is_null()}
+    extended = pyarrow.substrait.serialize_expressions([*named.values()], [*named], table.schema)
+    Path("extended-pyarrow.pb").write_bytes(bytes(extended))
+    answer = pyarrow.dataset.dataset(table).to_table(columns=named)
+    write_answer("extended-pyarrow", (row.values() for row in answer.to_pylist()))
 
 
 def main() -> None:
@@ -125,6 +158,18 @@ def main() -> None:
         plan = Producer.to_substrait_plan(query.optimized_logical_plan(), session)
         Path(f"relations/{number}.pb").write_bytes(plan.encode())
         write_answer(f"relations/{number}", duckdb.execute(VIEWS + for_duckdb(sql)).fetchall())
+
+    write_expressions()
+    duckdb.sql(f"COPY ({EDGES}) TO 'edges.parquet'")
+    session.register_parquet("edges", "edges.parquet")
+    Path("datafusion").mkdir(exist_ok=True)
+    for case in Path("datafusion.sql").read_text().split("-- ")[1:]:
+        name, sql = case.split("\n", 1)
+        query = session.sql(sql)
+        plan = Producer.to_substrait_plan(query.optimized_logical_plan(), session)
+        Path(f"datafusion/{name}.pb").write_bytes(plan.encode())
+        columns = (column.to_pylist() for column in query.to_arrow_table().columns)
+        write_answer(f"datafusion/{name}", zip(*columns, strict=True))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ const FUNCTIONS: &[&str] = &[
     "sum0",
     "avg",
     "count",
-    "sqrt",
+    "factorial",
     "Add",
     "Quotient",
     "Sum",

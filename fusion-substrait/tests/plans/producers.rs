@@ -1,8 +1,8 @@
 //! Plans that real producers wrote.
 
-use crate::{data, run};
-use fusion::Error;
-use fusion_substrait::{from_bytes, from_json};
+use crate::{data, run, run_with};
+use fusion::{Error, Inputs, parquet::ParquetTable};
+use fusion_substrait::{INPUT_TABLE, expressions_from_bytes, from_bytes, from_json};
 use std::{fs, path::Path};
 
 fn answer(name: &str) -> String {
@@ -15,6 +15,29 @@ fn datafusion_plans_give_its_answers() {
         let query = from_bytes(&fs::read(data(&format!("{name}.pb"))).unwrap()).unwrap();
         assert_eq!(run(&query).unwrap(), answer(name), "{name}");
     }
+}
+
+fn edges(name: &str) -> Inputs {
+    Inputs::new().table(name, ParquetTable::open(data("edges.parquet")).unwrap())
+}
+
+#[test]
+fn datafusions_functions_keep_their_meanings() {
+    let queries = fs::read_to_string(data("datafusion.sql")).unwrap();
+    for name in queries.lines().filter_map(|line| line.strip_prefix("-- ")) {
+        let query = from_bytes(&fs::read(data(&format!("datafusion/{name}.pb"))).unwrap());
+        let rows = query.and_then(|query| run_with(&query, edges("edges")));
+        let expected = answer(&format!("datafusion/{name}"));
+        assert_eq!(rows.unwrap_or_else(|error| error.to_string()), expected, "{name}");
+    }
+}
+
+#[test]
+fn pyarrows_expressions_give_its_answers() {
+    let query = expressions_from_bytes(&fs::read(data("extended-pyarrow.pb")).unwrap()).unwrap();
+    let names: Vec<&str> = query.plan().schema().iter().map(|field| &*field.name).collect();
+    assert_eq!(names, ["less", "above", "same", "none"]);
+    assert_eq!(run_with(&query, edges(INPUT_TABLE)).unwrap(), answer("extended-pyarrow"));
 }
 
 #[test]

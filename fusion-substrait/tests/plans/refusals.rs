@@ -21,7 +21,7 @@ fn expressions() {
         (json!({"literal": {"i32": 1, "typeVariationReference": 1}}), "type variation 1"),
         (json!({"scalarFunction": {"functionReference": 99}}), "anchor 99"),
         (json!({"cast": {"input": field(1), "type": {"varchar": {"length": 1}}}}), "length 1"),
-        (call("sqrt", &[field(0)]), "\"sqrt\""),
+        (call("factorial", &[field(0)]), "\"factorial\""),
         (call("add", &[field(0), field(1)]), "cannot combine i32 with string"),
         (
             call_with("add", &[int(1), int(1)], "overflow", &["SATURATE"]),

@@ -53,7 +53,7 @@ fn a_bad_window_is_refused_by_its_cause() {
     for (call, keys, cause) in [
         (function("ntile", &[int(0)], json!({})), 1, "at least one bucket"),
         (function("lag", &[field(0), field(0)], json!({})), 1, "not a literal"),
-        (function("sqrt", &[field(0)], json!({})), 1, "window function \"sqrt\""),
+        (function("factorial", &[field(0)], json!({})), 1, "window function \"factorial\""),
         (framed("sum", "RANGE", preceding(1), Value::Null), 2, "exactly one order key"),
         (framed("sum", "RANGE", preceding(i64::MAX), Value::Null), 1, "does not fit i32"),
         (framed("sum", "UNSPECIFIED", preceding(1), Value::Null), 1, "no bounds_type"),
