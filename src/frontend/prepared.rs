@@ -61,7 +61,6 @@ impl Prepared {
     /// The query for a run on `inputs`. Joins are ordered anew for those tables, and loops that an
     /// earlier run compiled come from the JIT's cache.
     pub fn compile(&self, inputs: &Inputs) -> Result<Compiled> {
-        let _ = inputs;
         if self.has_joins {
             jit::compile(&inputs.plan(&self.query)?)
         } else {
