@@ -74,6 +74,12 @@ fn mix(state: u64, word: u64) -> u64 {
     (spread ^ (spread >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93)
 }
 
+/// The hash of a key of one or two words and no string.
+#[inline(always)]
+pub(crate) fn hash(key: &[u64]) -> u32 {
+    (key.iter().fold(0, |state, &word| mix(state, word)) >> 32) as u32
+}
+
 /// # Safety
 /// The view's bytes are alive.
 #[inline(always)]
@@ -100,7 +106,7 @@ crate::simd! {
     }
 
     fn hash_all[const WORDS: usize](keys: &[[u64; WORDS]]) -> Vec<u32> {
-        kernels::collect(keys.iter().map(|key| (key.iter().fold(0, |state, &word| mix(state, word)) >> 32) as u32))
+        kernels::collect(keys.iter().map(|key| hash(key)))
     }
 }
 

@@ -130,12 +130,14 @@ struct Call {
 }
 
 impl Converter<'_> {
-    /// Groups `input` by `keys`, which are the first columns of the result.
+    /// Groups `input` by `keys`, which are the first columns of the result. Measures see `only`
+    /// the rows for which that is TRUE.
     pub fn grouped(
         &mut self,
         aggregate: &Message,
         input: &Relation,
         keys: Vec<Expr>,
+        only: Option<Expr>,
     ) -> Result<Relation> {
         let key_column = |(i, key): (usize, &Expr)| Column::Value(Expr::column(i, key.data_type()));
         let mut columns: Vec<Column> = keys.iter().enumerate().map(key_column).collect();
@@ -146,6 +148,10 @@ impl Converter<'_> {
                 .has("filter")
                 .then(|| self.operand(&measure, "filter", input))
                 .transpose()?;
+            let filter = match (only.clone(), filter) {
+                (Some(only), Some(own)) => Some(Expr::call("and", vec![only, own], Options::ANSI)?),
+                (only, own) => only.or(own),
+            };
             let call = measure.child("measure", schema::AGGREGATE_FUNCTION)?;
             if is_distinct(&call)? {
                 let mut own = Measures { filter, ..empty() };

@@ -1,7 +1,7 @@
 //! The keys of an aggregate, its grouping sets, and its measures of distinct values.
 
 use crate::combine::numbered;
-use crate::relation::{Column, Relation};
+use crate::relation::Relation;
 use crate::{message::Message, plan::Converter, producer::Producer, schema};
 use fusion_core::{DataType, Expr, Measure, Options, Plan, Result, Scalar, invalid, unsupported};
 
@@ -14,40 +14,50 @@ impl Converter<'_> {
         let input = self.input(aggregate)?;
         let (keys, sets) = self.grouping_sets(aggregate, &input)?;
         if sets.len() < 2 {
-            return self.grouped(aggregate, &input, keys);
+            return self.grouped(aggregate, &input, keys, None);
         }
         if keys.len() > MOST_SET_KEYS {
             return Err(unsupported!("grouping sets of more than {MOST_SET_KEYS} keys"));
         }
-        let input = Relation { plan: self.with_added(input.plan), ..input };
-        let common = aggregate.optional("common", schema::COMMON)?;
-        let (is_datafusion, has_emit) =
-            (self.producer == Producer::DataFusion, common.is_some_and(|own| own.has("emit")));
-        let mut plans = Vec::new();
-        for (index, set) in sets.iter().enumerate() {
-            let Relation { plan, mut columns } = self.grouped(
-                aggregate,
-                &input,
-                set.iter().map(|&key| keys[key].clone()).collect(),
-            )?;
-            let measures = columns.split_off(set.len());
-            let key = |key: usize| match set.iter().position(|&own| own == key) {
-                Some(at) => columns[at].clone().value(),
-                None => Ok(Expr::null(keys[key].data_type())),
+        let is_datafusion = self.producer == Producer::DataFusion;
+        // DataFusion means its own column: a bit for each key that the set lacks.
+        let label = |index: usize| match is_datafusion {
+            true => absent_keys(&sets[index], keys.len()),
+            false => ordinal(index),
+        };
+        let rows = self.with_added(input.plan);
+        let own = (0..rows.schema().len()).map(|at| rows.column(at)).collect::<Result<Vec<_>>>()?;
+        // A row's own columns, its keys in one set, that set's label and number, and whether it is a row.
+        let copy = |index: usize, is_row: bool| {
+            let value = |value: &Expr, is_kept| {
+                Ok(if is_kept { value.clone() } else { Expr::null(value.data_type()) })
             };
-            let mut values: Vec<_> =
-                (0..keys.len()).map(key).chain(measures.into_iter().map(Column::value)).collect();
-            // DataFusion means its own column: a bit for each key that the set lacks.
-            let number = if is_datafusion {
-                absent_keys(set, keys.len())
-            } else {
-                Expr::literal(Scalar::Int(index as i128), DataType::Int32)
-            };
-            values
-                .insert(if is_datafusion && !has_emit { keys.len() } else { values.len() }, number);
-            plans.push(plan.project(numbered(values.into_iter())?)?);
+            let keys =
+                keys.iter().enumerate().map(|(at, key)| value(key, sets[index].contains(&at)));
+            let marks = [label(index), ordinal(index), Ok(Expr::boolean(is_row))];
+            numbered(own.iter().map(|column| value(column, is_row)).chain(keys).chain(marks))
+        };
+        let mut plan =
+            rows.expand((0..sets.len()).map(|index| copy(index, true)).collect::<Result<_>>()?)?;
+        // A set without keys has its group even without rows.
+        let totals =
+            (0..sets.len()).filter(|&index| sets[index].is_empty()).map(|index| copy(index, false));
+        let (totals, mut only) = (totals.collect::<Result<Vec<_>>>()?, None);
+        if !totals.is_empty() {
+            plan = Plan::union(vec![plan, Plan::one_row().expand(totals)?])?;
+            only = Some(plan.column(plan.schema().len() - 1)?);
         }
-        Relation::of(Plan::union(plans)?)
+        let copied = (own.len()..own.len() + keys.len() + 2)
+            .map(|at| plan.column(at))
+            .collect::<Result<_>>()?;
+        let mut result = self.grouped(aggregate, &Relation { plan, ..input }, copied, only)?;
+        result.columns.remove(keys.len() + 1);
+        let has_emit =
+            aggregate.optional("common", schema::COMMON)?.is_some_and(|own| own.has("emit"));
+        if !is_datafusion || has_emit {
+            result.columns[keys.len()..].rotate_left(1);
+        }
+        Ok(result)
     }
 
     /// All keys, and the positions of each set's. They stand in the relation, or in older plans in
@@ -89,6 +99,10 @@ impl Converter<'_> {
             }
         }
     }
+}
+
+fn ordinal(index: usize) -> Result<Expr> {
+    Expr::literal(Scalar::Int(index as i128), DataType::Int32)
 }
 
 /// In the type that holds DataFusion's unsigned one.

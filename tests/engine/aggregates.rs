@@ -119,3 +119,39 @@ fn many_groups() {
     let rows = integers((0..40_000).map(|row: i64| [row * 7 % 25_013, (row % 15_000) << 40]));
     Subject::of(&Case).matches_on(rows, &FORMS[..2]);
 }
+
+#[test]
+fn keys_that_ascend_or_stop_ascending_give_the_groups_of_a_map() {
+    use crate::keyed::{self, call, literal, long, named};
+    const ROWS: i64 = 40_000;
+    let shapes: [fn(i64) -> Option<i64>; 5] = [
+        |row| Some(row / 3 - 900),
+        |row| Some(row % (ROWS / 2)),
+        |row| Some(if row == ROWS - 9 { 7 } else { row }),
+        |row| Some(row / 2).filter(|_| row != ROWS / 2),
+        |row| Some(row / 5000),
+    ];
+    for (case, key) in shapes.into_iter().enumerate() {
+        let rows: Vec<keyed::Row> =
+            (0..ROWS).map(|row| [key(row), Some(row % 7), Some(row)]).collect();
+        let mut sums = std::collections::BTreeMap::new();
+        for row in rows.iter().filter(|row| row[1] > Some(0)) {
+            *sums.entry(row[0]).or_insert(0) += row[2].unwrap();
+        }
+        let expected: keyed::Rows =
+            sums.into_iter().map(|(key, sum)| vec![key, Some(sum)]).collect();
+        let sum = fusion::Measure::new(
+            "sum",
+            fusion::AggregateFunction::Sum,
+            vec![long(2)],
+            fusion::Options::ANSI,
+        );
+        let kept = keyed::scan("t").filter(call("greater", &[long(1), literal(0)])).unwrap();
+        let plan = kept.aggregate(named([long(0)]), vec![sum.unwrap()]).unwrap();
+        for threads in [1, 2, 5] {
+            let inputs = fusion::Inputs::new().table("t", keyed::table(&rows));
+            let actual = keyed::run(plan.clone(), inputs, threads).unwrap();
+            assert!(keyed::sorted(actual) == expected, "case {case} on {threads} threads");
+        }
+    }
+}

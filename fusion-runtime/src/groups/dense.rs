@@ -3,10 +3,10 @@
 //! The digits of such a key make one number, which indexes an array of the records that the hash
 //! table has already given. The array is only a cache: it starts over when a dictionary changes.
 
-use crate::{Column, Dictionary, Selection, kernels, simd};
+use crate::{BATCH_ROWS, Column, Dictionary, Selection, kernels, simd};
 use std::sync::Arc;
 
-const MOST_ENTRIES: usize = 1 << 20;
+const MOST_ENTRIES: usize = 1 << 22;
 /// Clearing this many entries costs less than hashing a row.
 const ENTRIES_PER_ROW: usize = 8;
 /// Keys that do not fit are looked at again after this many batches.
@@ -81,11 +81,29 @@ pub(super) struct DenseCache {
     /// The rows since the array was cleared, which pay for clearing it again.
     rows: usize,
     resting: usize,
+    /// For each key, its last large dictionary of integers and how many it has had.
+    dictionaries: Vec<(usize, usize)>,
 }
 
 impl DenseCache {
     pub fn bytes(&self) -> usize {
         size_of_val(&self.groups[..])
+    }
+
+    /// The keys, with integers in place of codes whose large dictionaries keep changing.
+    pub fn steady(&mut self, keys: &[Column]) -> Vec<Column> {
+        self.dictionaries.resize(keys.len(), (0, 0));
+        let steady = |(key, (last, count)): (&Column, &mut (usize, usize))| {
+            let is_integer = key.data_type().storage().is_integer() && key.data_type().width() <= 8;
+            let large =
+                key.dictionary().filter(|own| is_integer && own.values().len() > BATCH_ROWS);
+            let Some(address) = large.map(|own| Arc::as_ptr(own).addr()) else {
+                return key.clone();
+            };
+            *count += usize::from(std::mem::replace(last, address) != address);
+            if *count > 1 { key.flatten() } else { key.clone() }
+        };
+        keys.iter().zip(&mut self.dictionaries).map(steady).collect()
     }
 
     /// Each row's place in the array, if the keys have one. There must be a row.

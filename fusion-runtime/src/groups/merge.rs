@@ -3,7 +3,7 @@
 //! Groups are merged a part at a time and handed on, so no second copy of them all is made.
 
 use super::source::Share;
-use super::{GroupSource, GroupTable, Grouper};
+use super::{GroupSource, GroupTable, Grouper, ascending};
 use crate::executor::Executor;
 use crate::open::Context;
 use crate::sink::Collected;
@@ -12,6 +12,7 @@ use crate::streams::Stream;
 use crate::{BATCH_ROWS, Column, Position, Progress, Selection, Source};
 use fusion_core::program::Pipeline;
 use fusion_core::{Error, Result};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// A share of tables in memory has at most about this many groups, so that it merges in the cache.
@@ -19,7 +20,7 @@ const SHARE_GROUPS: usize = 4 * BATCH_ROWS;
 
 /// All the groups with certain keys.
 enum Part {
-    InMemory(Vec<Arc<GroupTable>>, Share),
+    InMemory(Vec<(Arc<GroupTable>, Share)>),
     /// With how often its rows have been divided.
     OnDisk(Spilled, u32),
 }
@@ -31,6 +32,29 @@ pub(crate) struct MergedGroups {
     queue: Arc<Mutex<Vec<Part>>>,
     merging: Option<(Executor, u32)>,
     ready: Option<GroupSource>,
+}
+
+fn in_memory(groupers: &mut [Grouper], workers: usize) -> Result<Vec<Part>> {
+    let ascend = groupers.iter().all(|own| own.table.ascends);
+    if !ascend {
+        groupers.iter_mut().try_for_each(|own| own.table.index())?;
+    }
+    let tables: Vec<_> = groupers.iter_mut().map(Grouper::take).collect();
+    if ascend {
+        let part = |slice: Vec<Range<usize>>| {
+            let taken =
+                tables.iter().cloned().zip(slice).filter(|(_, records)| !records.is_empty());
+            Part::InMemory(taken.map(|(table, records)| (table, Share::Records(records))).collect())
+        };
+        let slices = ascending::slices(&tables.iter().map(|table| &**table).collect::<Vec<_>>());
+        return Ok(slices.into_iter().rev().map(part).collect());
+    }
+    let groups: usize = tables.iter().map(|table| table.len()).sum();
+    let shares = (groups / SHARE_GROUPS).max(workers.min(groups / BATCH_ROWS));
+    let bits = shares.next_power_of_two().ilog2();
+    let share =
+        |prefix| tables.iter().map(move |table| (table.clone(), Share::Hashes { prefix, bits }));
+    Ok((0..1 << bits).map(|prefix| Part::InMemory(share(prefix).collect())).collect())
 }
 
 impl MergedGroups {
@@ -45,14 +69,9 @@ impl MergedGroups {
             let partitions = Spilled::zip(all.collect::<Result<Vec<_>>>()?);
             partitions.into_iter().map(|rows| Part::OnDisk(rows, 1)).collect()
         } else {
-            let tables: Vec<_> = groupers.iter_mut().map(Grouper::take).collect();
-            let groups: usize = tables.iter().map(|table| table.len()).sum();
-            let shares = (groups / SHARE_GROUPS).max(workers.min(groups / BATCH_ROWS));
-            let bits = shares.next_power_of_two().ilog2();
-            let part = |prefix| Part::InMemory(tables.clone(), Share { prefix, bits });
-            (0..1 << bits).map(part).collect()
+            in_memory(&mut groupers, workers)?
         };
-        let workers = workers.min(parts.len());
+        let workers = workers.min(parts.len()).max(1);
         let (queue, merge) = (Arc::new(Mutex::new(parts)), Arc::new(merge.clone()));
         let source = |_| {
             let (context, merge, queue) = (context.without_tables(), merge.clone(), queue.clone());
@@ -63,14 +82,16 @@ impl MergedGroups {
 
     fn start(&self, part: Part) -> Result<(Executor, u32)> {
         let (source, level, shared_bits): (Box<dyn Source>, _, _) = match part {
-            Part::InMemory(tables, share) => {
-                (Box::new(GroupSource::of_share(tables, share)), 0, share.bits)
+            Part::InMemory(shares) => {
+                let bits =
+                    if let [(_, Share::Hashes { bits, .. }), ..] = shares[..] { bits } else { 0 };
+                (Box::new(GroupSource::of_shares(shares)), 0, bits)
             }
             Part::OnDisk(rows, level) => (Box::new(rows.reader()), level, 0),
         };
         let mut sink = Collected::new(&self.merge, &self.context, Some(level), true);
         if let Some(table) = sink.groups().filter(|_| shared_bits > 0) {
-            table.shared_bits = shared_bits;
+            (table.shared_bits, table.ascends) = (shared_bits, false);
             table.reserve(SHARE_GROUPS)?;
         }
         Ok((Executor::whole(&self.context, &self.merge, source, sink)?, level))
@@ -81,7 +102,12 @@ impl MergedGroups {
         let queue = || self.queue.lock().unwrap_or_else(PoisonError::into_inner);
         let Some((mut executor, level)) = self.merging.take() else {
             let Some(part) = queue().pop() else { return Ok(false) };
-            self.merging = Some(self.start(part)?);
+            match part {
+                Part::InMemory(only) if only.len() == 1 => {
+                    self.ready = Some(GroupSource::of_shares(only))
+                }
+                part => self.merging = Some(self.start(part)?),
+            }
             return Ok(true);
         };
         if !matches!(executor.step()?, Progress::Done) {

@@ -3,6 +3,7 @@
 //! Records lie in the order in which their groups appeared, and compiled loops update them by
 //! number. Record 0 takes the rows that a filter has dropped, and is never read.
 
+mod ascending;
 mod dense;
 mod early;
 mod folds;
@@ -57,6 +58,8 @@ pub(crate) struct GroupTable {
     searches: usize,
     /// Whether it gives each of those a group of its own, without looking for an earlier one.
     gave_up: bool,
+    /// Whether its records are in the order of their keys, and it has no buckets.
+    ascends: bool,
     /// Counts it while it is read.
     _held: Option<Reservation>,
 }
@@ -87,6 +90,7 @@ impl GroupTable {
             resting: 0,
             searches: 0,
             gave_up: false,
+            ascends: false,
             _held: None,
         }
     }
@@ -109,7 +113,9 @@ impl GroupTable {
     /// The same at the moment when its buckets double.
     fn bytes_while_growing(&self) -> usize {
         let outgrown = |all: &Pages<u64>| all.bytes_with_outgrown() - all.bytes();
-        self.bytes() + 2 * self.buckets.bytes() + outgrown(&self.records) + outgrown(&self.buckets)
+        let buckets =
+            if self.ascends { 4 * self.len() * size_of::<u64>() } else { 2 * self.buckets.bytes() };
+        self.bytes() + buckets + outgrown(&self.records) + outgrown(&self.buckets)
     }
 
     /// The hash of each key, in no order.
@@ -125,6 +131,12 @@ impl GroupTable {
 
     /// The record of each row's group, which is made if it is new, or 0 for a masked row.
     pub fn find(&mut self, keys: &[Column], rows: usize, mask: Option<&[u8]>) -> Result<Column> {
+        if self.ascends && !self.gave_up {
+            match self.find_ascending(&keys[0], mask) {
+                Some(groups) => return Ok(Column::new(DataType::Int32, groups)),
+                None => self.index()?,
+            }
+        }
         self.resting = self.resting.saturating_sub(1);
         if self.resting == 0 && (self.gave_up || self.len() >= MANY_GROUPS) {
             let mut changes = runs::changes(keys, rows);
@@ -149,6 +161,7 @@ impl GroupTable {
         self.searches += mask.map_or(rows, kernels::count);
         let own = self.projection % MOST_CACHES;
         self.dense.resize_with(self.dense.len().max(own + 1), DenseCache::default);
+        let keys = &self.dense[own].steady(keys);
         let codes = if self.gave_up { None } else { self.dense[own].codes(keys, rows) };
         let (mut groups, unknown) = match &codes {
             Some(codes) => self.dense[own].look_up(codes, mask),
@@ -266,14 +279,18 @@ impl GroupTable {
         if 2 * groups > self.buckets.len() {
             let size = (2 * groups).next_power_of_two();
             let old = std::mem::replace(&mut self.buckets, Pages::zeroed(size));
-            for &bucket in old.iter().filter(|&&bucket| bucket != 0) {
-                let mut at = (bucket >> (64 - size.ilog2())) as usize;
-                while self.buckets[at] != 0 {
-                    at = (at + 1) & (size - 1);
-                }
-                self.buckets[at] = bucket;
-            }
+            old.iter().filter(|&&bucket| bucket != 0).for_each(|&bucket| self.place(bucket));
         }
         Ok(())
+    }
+
+    /// Puts in the bucket of a key that it lacks.
+    #[inline(always)]
+    fn place(&mut self, bucket: u64) {
+        let mut at = self.home((bucket >> 32) as u32);
+        while self.buckets[at] != 0 {
+            at = (at + 1) & (self.buckets.len() - 1);
+        }
+        self.buckets[at] = bucket;
     }
 }

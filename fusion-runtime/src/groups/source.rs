@@ -10,8 +10,7 @@ use std::sync::Arc;
 /// Yields the keys and accumulators of some tables, or of one share of their groups.
 pub(crate) struct GroupSource {
     /// The last is read first.
-    tables: Vec<Arc<GroupTable>>,
-    share: Share,
+    tables: Vec<(Arc<GroupTable>, Share)>,
     waiting: Records,
     /// The records of the current batch.
     batch: Vec<u32>,
@@ -25,30 +24,42 @@ struct Records {
     unread: Range<usize>,
 }
 
-/// The groups whose hashes start with the `bits` bits of `prefix`.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Share {
-    pub prefix: usize,
-    pub bits: u32,
+/// Some of a table's groups.
+#[derive(Clone)]
+pub(super) enum Share {
+    Records(Range<usize>),
+    /// Those whose hashes start with the `bits` bits of `prefix`.
+    Hashes {
+        prefix: usize,
+        bits: u32,
+    },
 }
 
 impl GroupSource {
     pub fn new(table: Arc<GroupTable>) -> Self {
-        Self::of_share(vec![table], Share::default())
+        let all = Share::Records(1..table.len() + 1);
+        Self::of_shares(vec![(table, all)])
     }
 
-    pub(super) fn of_share(tables: Vec<Arc<GroupTable>>, share: Share) -> Self {
-        let waiting = tables.last().map(|table| table.records_of(share)).unwrap_or_default();
-        GroupSource { tables, share, waiting, batch: Vec::new() }
+    pub(super) fn of_shares(tables: Vec<(Arc<GroupTable>, Share)>) -> Self {
+        GroupSource { waiting: Self::last_records(&tables), tables, batch: Vec::new() }
+    }
+
+    fn last_records(tables: &[(Arc<GroupTable>, Share)]) -> Records {
+        tables.last().map(|(table, share)| table.records_of(share)).unwrap_or_default()
     }
 }
 
 impl GroupTable {
     /// The records of a share. A hash's top bits are its home, so their buckets lie together.
-    fn records_of(&self, Share { prefix, bits }: Share) -> Records {
-        if bits == 0 {
-            return Records { listed: None, unread: 1..self.len() + 1 };
-        }
+    fn records_of(&self, share: &Share) -> Records {
+        let (prefix, bits) = match *share {
+            Share::Records(ref unread) => return Records { listed: None, unread: unread.clone() },
+            Share::Hashes { bits: 0, .. } => {
+                return Records { listed: None, unread: 1..self.len() + 1 };
+            }
+            Share::Hashes { prefix, bits } => (prefix, bits),
+        };
         let size = self.buckets.len();
         let (start, end) = ((prefix * size) >> bits, ((prefix + 1) * size).div_ceil(1 << bits));
         let displaced = self.buckets[end..].iter().chain(&self.buckets[..start]);
@@ -77,10 +88,9 @@ impl Source for GroupSource {
     fn advance(&mut self) -> Result<Option<Position>> {
         if self.waiting.unread.is_empty() {
             self.tables.pop();
-            self.waiting =
-                self.tables.last().map(|next| next.records_of(self.share)).unwrap_or_default();
+            self.waiting = Self::last_records(&self.tables);
         }
-        let Some(table) = self.tables.last() else { return Ok(None) };
+        let Some((table, _)) = self.tables.last() else { return Ok(None) };
         let Records { listed, unread } = &mut self.waiting;
         let next = unread.start..unread.end.min(unread.start + BATCH_ROWS);
         self.batch = match listed {
@@ -95,7 +105,7 @@ impl Source for GroupSource {
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column> {
         let selected = selection.map(|selection| selection.gather(&self.batch));
         let (records, table) =
-            (selected.as_ref().unwrap_or(&self.batch), &self.tables[self.tables.len() - 1]);
+            (selected.as_ref().unwrap_or(&self.batch), &self.tables[self.tables.len() - 1].0);
         let (parts, owner) = (&table.layout.key.parts, Some(table.clone() as Owner));
         let (data_type, offset, null) = match parts.get(index) {
             Some(part) => (part.data_type, part.offset, part.null),

@@ -25,7 +25,13 @@ pub(crate) struct Grouper {
 impl Grouper {
     pub fn new(layout: &GroupLayout, level: Option<u32>, pool: &Pool) -> Grouper {
         let level = level.filter(|&level| level < DEEPEST_LEVEL && !layout.key.parts.is_empty());
-        Grouper { table: GroupTable::new(layout), held: pool.reservation(), level, spiller: None }
+        let ascends = super::ascending::can_ascend(&layout.key);
+        Grouper {
+            table: GroupTable { ascends, ..GroupTable::new(layout) },
+            held: pool.reservation(),
+            level,
+            spiller: None,
+        }
     }
 
     pub fn account(&mut self) {
@@ -35,8 +41,8 @@ impl Grouper {
     /// Takes out the table, and starts an empty one.
     pub fn take(&mut self) -> Arc<GroupTable> {
         self.table.complete_folds();
-        let GroupTable { gave_up, shared_bits, ref layout, .. } = self.table;
-        let next = GroupTable { gave_up, shared_bits, ..GroupTable::new(layout) };
+        let GroupTable { gave_up, shared_bits, ascends, ref layout, .. } = self.table;
+        let next = GroupTable { gave_up, shared_bits, ascends, ..GroupTable::new(layout) };
         let (table, mut held) =
             (std::mem::replace(&mut self.table, next), self.held.pool().reservation());
         self.held.set(0);

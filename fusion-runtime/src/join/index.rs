@@ -78,7 +78,7 @@ pub(super) fn extent(key: &Column) -> Option<(i64, i64)> {
 fn filter_bits(hash: u32, words: usize) -> (usize, u32) {
     let spread = hash.wrapping_mul(0x9e37_79b1);
     let bits = 1 << (spread >> 27) | 1 << (spread >> 22 & 31) | 1 << (spread >> 17 & 31);
-    (((u64::from(hash) * words as u64) >> 32) as usize, bits)
+    (((u64::from(hash) * u64::from(words as u32)) >> 32) as usize, bits)
 }
 
 simd! {
@@ -94,9 +94,11 @@ simd! {
     }
 
     fn may_hold(hashes: &[u32], filter: &[u32]) -> Vec<u8> {
+        assert!(!filter.is_empty());
         kernels::collect(hashes.iter().map(|&hash| {
             let (word, bits) = filter_bits(hash, filter.len());
-            u8::from(filter[word] & bits == bits)
+            // SAFETY: the word is a fraction of the filter's length.
+            u8::from(unsafe { *filter.get_unchecked(word) } & bits == bits)
         }))
     }
 

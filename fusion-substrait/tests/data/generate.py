@@ -77,6 +77,7 @@ RELATIONS = [
     "SELECT k FROM a EXCEPT SELECT k FROM c",
     "SELECT n, q FROM (VALUES (1, 'one'), (NULL, 'none')) v(j, n) LEFT JOIN b ON j = k",
     "SELECT count(*) FROM a WHERE false",
+    "SELECT f, count(*), count(DISTINCT k), max(q) FROM a WHERE k > 9 GROUP BY ROLLUP (f)",
 ]
 
 
