@@ -32,6 +32,7 @@ usage: cargo xtask COMMAND
   packages              run the README's examples from the wheel, git and `cargo package`
   bench NAME [OPTIONS]  time Fusion beside its peers and check the answers
     tpch                  TPC-H Q1 and Q6, embedded, beside DuckDB and Polars
+    plans                 all of TPC-H on the command, from DataFusion's plans
     expressions           projections in memory, beside Gandiva, Polars and DuckDB
     spark                 TPC-H or TPC-DS in Spark, beside Spark itself and Comet
     spill                 a join, a group-by and a sort, with and without a memory limit

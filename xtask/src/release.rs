@@ -42,6 +42,11 @@ pub fn program(project: &Project, name: &str) -> Result<PathBuf> {
     Ok(dist.built(name))
 }
 
+/// Builds the command in `dist/`.
+pub fn command(project: &Project) -> Result<PathBuf> {
+    Dist::release(project).command()
+}
+
 /// Builds the JNI library.
 pub fn library(project: &Project) -> Result<PathBuf> {
     Dist::release(project).jni_library()

@@ -5,6 +5,7 @@ mod answers;
 mod data;
 mod embedded;
 mod options;
+mod plans;
 mod report;
 mod spark;
 mod spill;
@@ -23,13 +24,14 @@ pub fn run(project: &Project, mut arguments: Arguments) -> Result<()> {
     let name = arguments.subcommand()?;
     let report = match name.as_deref() {
         Some("tpch") => embedded::tpch(project, arguments)?,
+        Some("plans") => plans::run(project, arguments)?,
         Some("expressions") => embedded::expressions(project, arguments)?,
         Some("spark") => spark::run(project, &spark::options(arguments, spark::defaults())?)?,
         Some("spill") => return crate::finish(arguments).and_then(|()| spill::run(project)),
         Some("kernels") => {
             return project.cargo("bench --workspace --bench * --").args(arguments.finish()).run();
         }
-        _ => bail!("name a benchmark: tpch, expressions, spark, spill or kernels"),
+        _ => bail!("name a benchmark: tpch, plans, expressions, spark, spill or kernels"),
     };
     report.publish(project)
 }

@@ -31,7 +31,8 @@ pub fn run(project: &Project, arguments: Arguments) -> Result<Report> {
         engine.measure(command.env("POLARS_MAX_THREADS", threads.to_string()))?;
         Ok(engine)
     };
-    let engines = chosen.iter().map(|name| measure(name, options.runs)).collect::<Result<Vec<_>>>()?;
+    let engines =
+        chosen.iter().map(|name| measure(name, options.runs)).collect::<Result<Vec<_>>>()?;
     let expected = match engines.iter().find(|engine| engine.name == REFERENCE) {
         Some(own) => Engine { outcomes: own.outcomes.clone(), ..Engine::new(REFERENCE) },
         None => measure(REFERENCE, 1)?,
