@@ -44,6 +44,17 @@ impl Selection {
         unsafe { kernels::gather(values, &self.rows) }
     }
 
+    /// The same for values that are not in the cache.
+    pub(crate) fn gather_cold<T: Pod>(&self, values: &[T]) -> Vec<T> {
+        const AHEAD: usize = 64;
+        let ask = |&row: &u32| kernels::prefetch(values.as_ptr().wrapping_add(row as usize));
+        self.rows.iter().take(AHEAD).for_each(ask);
+        kernels::collect(self.rows.iter().enumerate().map(|(at, &row)| {
+            self.rows.get(at + AHEAD).into_iter().for_each(ask);
+            values[row as usize]
+        }))
+    }
+
     /// The effect of selecting by `self` and then by `next`.
     pub fn then(&self, next: &Selection) -> Selection {
         Selection { rows: next.gather(&self.rows).into(), bound: self.bound }

@@ -130,6 +130,24 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
     all
 }
 
+/// Maps values that are not in the cache, and asks for each cache line some KB ahead.
+#[inline(always)]
+pub(crate) fn collect_streaming<T, U>(values: &[T], mut map: impl FnMut(&T) -> U) -> Vec<U> {
+    const RUN: usize = 64;
+    const AHEAD_BYTES: usize = 2048;
+    let mut all = Vec::with_capacity(values.len());
+    for (slots, run) in all.spare_capacity_mut().chunks_mut(RUN).zip(values.chunks(RUN)) {
+        let ahead = run.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES);
+        (0..RUN * size_of::<T>() / 64).for_each(|line| prefetch(ahead.wrapping_add(64 * line)));
+        for (slot, value) in slots.iter_mut().zip(run) {
+            slot.write(map(value));
+        }
+    }
+    // SAFETY: an element was written for every value.
+    unsafe { all.set_len(values.len()) };
+    all
+}
+
 /// The positions of the bytes that are not 0.
 pub fn positions(mask: &[u8]) -> Vec<u32> {
     // Both forms write up to 16 elements past the last position.

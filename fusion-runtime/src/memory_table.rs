@@ -125,7 +125,6 @@ impl Source for MemorySource {
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column> {
         let morsel = &self.queue.0[self.morsel];
         let array = self.table.0[morsel.batch].column(morsel.columns[index]);
-        let column = self.importers[index].import(array, self.current.start, self.current.len())?;
-        Ok(selection.map(|selection| column.take(selection)).unwrap_or(column))
+        self.importers[index].read(array, (self.current.start, self.current.len()), selection)
     }
 }

@@ -4,13 +4,14 @@ mod buffers;
 mod cutter;
 mod export;
 mod nested;
+mod short;
 
 pub use buffers::Body;
 pub use cutter::{Cut, Cutter};
 pub use nested::inner_names;
 
 use crate::kernels;
-use crate::{Column, Dictionary, simd};
+use crate::{Column, Dictionary, Selection, simd};
 use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray, types::*};
 use arrow_array::{GenericByteArray, GenericByteViewArray, downcast_integer};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, ScalarBuffer};
@@ -100,9 +101,50 @@ pub(crate) fn own_bytes(batch: &RecordBatch) -> usize {
 #[derive(Default)]
 pub struct Importer {
     dictionary: Option<(ArrayRef, Arc<Dictionary>)>,
+    letters: short::Letters,
 }
 
 impl Importer {
+    /// The same as [`Importer::import`], for all of those rows or the selected ones. Where
+    /// converting costs much, it selects first. Flags come dictionary-encoded.
+    pub(crate) fn read(
+        &mut self,
+        array: &dyn Array,
+        (offset, len): (usize, usize),
+        selection: Option<&Selection>,
+    ) -> Result<Column> {
+        let data_type = import_type(array.data_type())?;
+        let validity = || {
+            let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0)?;
+            let all = bits_to_bytes(nulls.inner(), offset, len);
+            Some(selection.map(|rows| rows.gather(&all)).unwrap_or(all))
+        };
+        let quick = match (array.data_type(), selection) {
+            (Arrow::Decimal128(..=18, _), Some(selection)) => {
+                let wide = &array.as_primitive::<Decimal128Type>().values()[offset..][..len];
+                let (narrow, all_fit) = low_halves(&selection.gather_cold(wide));
+                all_fit.then(|| Column::new(data_type, narrow))
+            }
+            (Arrow::Utf8View, _) => {
+                let all = array.as_string_view().views().slice(offset, len);
+                let views = selection.map(|rows| rows.gather_cold(&all).into()).unwrap_or(all);
+                let letters = self.letters.of_views(&views, data_type);
+                letters.or_else(|| short::inline(&views, data_type))
+            }
+            (Arrow::Utf8, None) => {
+                let texts = array.as_string::<i32>();
+                let offsets = &texts.value_offsets()[offset..][..=len];
+                self.letters.of_offsets(offsets, texts.value_data(), data_type)
+            }
+            _ => None,
+        };
+        if let Some(column) = quick {
+            return Ok(column.with_validity(validity()));
+        }
+        let column = self.import(array, offset, len)?;
+        Ok(selection.map(|selection| column.take(selection)).unwrap_or(column))
+    }
+
     /// Imports `len` rows from `offset`, in the type that [`import_type`] gives.
     pub fn import(&mut self, array: &dyn Array, offset: usize, len: usize) -> Result<Column> {
         let data_type = import_type(array.data_type())?;
@@ -195,10 +237,10 @@ simd! {
     /// The low halves, and whether every value fits its own.
     fn low_halves(values: &[i128]) -> (Vec<i64>, bool) {
         let (halves, mut lost) = (bytemuck::cast_slice::<i128, [i64; 2]>(values), 0);
-        let low = kernels::collect(halves.iter().map(|&[low, high]| {
+        let low = kernels::collect_streaming(halves, |&[low, high]| {
             lost |= high ^ (low >> 63);
             low
-        }));
+        });
         (low, lost == 0)
     }
 }
