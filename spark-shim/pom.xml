@@ -23,6 +23,8 @@
     <spark.shim>spark-4.1</spark.shim>
     <!-- The native library that goes into the jar. -->
     <fusion.native>${project.basedir}/../target/release/libfusion_jni.so</fusion.native>
+    <!-- The library of examples/pipelines. The tests that call it are skipped if it is not built. -->
+    <fusion.test.pipelines>${project.basedir}/../target/debug/libfusion_pipelines.so</fusion.test.pipelines>
     <!-- Which generated queries the tests run, and how many. -->
     <fusion.test.seed>1</fusion.test.seed>
     <fusion.test.rounds>1</fusion.test.rounds>
@@ -51,6 +53,15 @@
       <artifactId>scalatest-funsuite_2.13</artifactId>
       <version>3.2.19</version>
       <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-c-data</artifactId>
+      <version>18.3.0</version>
+      <scope>test</scope>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
     </dependency>
   </dependencies>
 
@@ -140,6 +151,7 @@
           <stdout>WD</stdout>
           <systemProperties>
             <fusion.test.seed>${fusion.test.seed}</fusion.test.seed>
+            <fusion.test.pipelines>${fusion.test.pipelines}</fusion.test.pipelines>
             <fusion.test.rounds>${fusion.test.rounds}</fusion.test.rounds>
             <fusion.test.long>${fusion.test.long}</fusion.test.long>
             <fusion.test.corpus>${fusion.test.corpus}</fusion.test.corpus>
@@ -151,6 +163,20 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.4.2</version>
+        <executions>
+          <!-- The Java API alone, for engines that have no Spark. -->
+          <execution>
+            <id>java</id>
+            <goals><goal>jar</goal></goals>
+            <configuration>
+              <classifier>java</classifier>
+              <includes>
+                <include>dev/fusion/api/**</include>
+                <include>dev/fusion/native/**</include>
+              </includes>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <groupId>com.diffplug.spotless</groupId>

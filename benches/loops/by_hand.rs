@@ -6,7 +6,7 @@
 use fusion::arrow_array::types::{Date32Type, Decimal128Type};
 use fusion::arrow_array::{RecordBatch, cast::AsArray};
 use fusion::runtime::{kernels, simd};
-use fusion_loops::BATCH_ROWS;
+use fusion_loops::{Answer, BATCH_ROWS, lineitem, measure};
 
 const SEPTEMBER_2_1998: i32 = 10_471;
 const YEAR_1994: std::ops::Range<i32> = 8766..9131;
@@ -20,7 +20,7 @@ fn days(batch: &RecordBatch) -> &[i32] {
 }
 
 /// Each pair of letters has a cache line of sums, which are carried into 128 bits now and then.
-fn q1(batches: &[RecordBatch]) -> Vec<(String, Vec<i128>)> {
+fn q1(batches: &[RecordBatch]) -> Answer {
     let mut totals = vec![[0i128; 6]; 32 * 32];
     for some in batches.chunks(64) {
         let mut sums = [[0i64; 8]; 32 * 32];
@@ -60,15 +60,15 @@ fn add_to_groups(batch: &RecordBatch, sums: &mut [[i64; 8]; 32 * 32]) {
 }
 
 /// Each test reads only the rows that passed the one before, and none branches.
-fn q6(batches: &[RecordBatch]) -> Vec<(String, Vec<i128>)> {
+fn q6(batches: &[RecordBatch]) -> Answer {
     let (mut revenue, mut mask) = (0, [0; BATCH_ROWS]);
     for batch in batches {
         let [quantity, price, discount] =
             ["l_quantity", "l_extendedprice", "l_discount"].map(|name| decimals(batch, name));
         in_1994(days(batch), &mut mask);
-        let mut rows = kernels::positions(&mask[..batch.num_rows()]);
-        keep(&mut rows, |row| (5..=7).contains(&(discount[row] as i64)));
-        keep(&mut rows, |row| (quantity[row] as i64) < 2400);
+        let rows = kernels::positions(&mask[..batch.num_rows()]);
+        let rows = keep(&rows, discount, |discount| (5..=7).contains(&discount));
+        let rows = keep(&rows, quantity, |quantity| quantity < 2400);
         let product = |&row: &u32| price[row as usize] as i64 * discount[row as usize] as i64;
         revenue += i128::from(rows.iter().map(product).sum::<i64>());
     }
@@ -81,17 +81,24 @@ simd! {
     }
 }
 
-fn keep(rows: &mut Vec<u32>, test: impl Fn(usize) -> bool) {
-    let mut kept = 0;
-    for at in 0..rows.len() {
-        rows[kept] = rows[at];
-        kept += usize::from(test(rows[at] as usize));
+/// Fetches all the values before it tests any, so that their cache misses overlap.
+fn keep(rows: &[u32], column: &[i128], test: impl Fn(i64) -> bool) -> Vec<u32> {
+    let values = kernels::collect(rows.iter().enumerate().map(|(at, &row)| {
+        let ahead = rows[(at + 64).min(rows.len() - 1)];
+        kernels::prefetch(column.as_ptr().wrapping_add(ahead as usize));
+        column[row as usize] as i64
+    }));
+    let (mut kept, mut count) = (vec![0; rows.len()], 0);
+    for (&row, &value) in rows.iter().zip(&values) {
+        kept[count] = row;
+        count += usize::from(test(value));
     }
-    rows.truncate(kept);
+    kept.truncate(count);
+    kept
 }
 
 /// Q6 in one pass over every column. Which form is faster depends on the machine.
-fn q6_in_one_pass(batches: &[RecordBatch]) -> Vec<(String, Vec<i128>)> {
+fn q6_in_one_pass(batches: &[RecordBatch]) -> Answer {
     let of_batch = |batch| {
         let [quantity, price, discount] =
             ["l_quantity", "l_extendedprice", "l_discount"].map(|name| decimals(batch, name));
@@ -113,5 +120,5 @@ simd! {
 }
 
 fn main() {
-    fusion_loops::measure(&[("q1", q1), ("q6", q6), ("q6", q6_in_one_pass)]);
+    measure(&lineitem()[..], &[("q1", q1), ("q6", q6), ("q6", q6_in_one_pass)]);
 }

@@ -1,7 +1,7 @@
 //! TPC-H Q1 and Q6 as pipelines, on one thread.
 
-use fusion::arrow_array::RecordBatch;
 use fusion::{Inputs, MemoryTable, Pipeline};
+use fusion_loops::{Answer, lineitem, measure};
 
 fusion::pipeline! {
     struct Q1;
@@ -45,13 +45,13 @@ fusion::pipeline! {
     aggregate { revenue: sum(l_extendedprice * l_discount) };
 }
 
-fn run<P: Pipeline>(pipeline: P, batches: &[RecordBatch]) -> P::Batch {
-    let tables = Inputs::new().table("lineitem", MemoryTable::new(batches.to_vec()));
+fn run<P: Pipeline>(pipeline: P, table: &MemoryTable) -> P::Batch {
+    let tables = Inputs::new().table("lineitem", table.clone());
     pipeline.run_typed(tables, 1).expect("the query runs").remove(0)
 }
 
-fn q1(batches: &[RecordBatch]) -> Vec<(String, Vec<i128>)> {
-    let all = run(Q1, batches);
+fn q1(table: &MemoryTable) -> Answer {
+    let all = run(Q1, table);
     let sums = [all.sum_qty(), all.sum_base_price(), all.sum_disc_price(), all.sum_charge()];
     let means = [all.avg_qty(), all.avg_price(), all.avg_disc()];
     let line = |row| {
@@ -62,10 +62,10 @@ fn q1(batches: &[RecordBatch]) -> Vec<(String, Vec<i128>)> {
     (0..all.num_rows()).map(line).collect()
 }
 
-fn q6(batches: &[RecordBatch]) -> Vec<(String, Vec<i128>)> {
-    vec![(String::new(), run(Q6, batches).revenue().values().to_vec())]
+fn q6(table: &MemoryTable) -> Answer {
+    vec![(String::new(), run(Q6, table).revenue().values().to_vec())]
 }
 
 fn main() {
-    fusion_loops::measure(&[("q1", q1), ("q6", q6)]);
+    measure(&MemoryTable::new(lineitem()), &[("q1", q1), ("q6", q6)]);
 }

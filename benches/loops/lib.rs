@@ -8,28 +8,33 @@ use tpchgen::generators::{LineItem, LineItemGenerator};
 pub const BATCH_ROWS: usize = 8192;
 const RUNS: usize = 30;
 
-/// A query. Its answer has, for each row, a key and the unscaled numbers.
-pub type Query = fn(&[RecordBatch]) -> Vec<(String, Vec<i128>)>;
+/// For each row, a key and the unscaled numbers.
+pub type Answer = Vec<(String, Vec<i128>)>;
+
+/// A query over the table in the form `T`.
+pub type Query<T> = fn(&T) -> Answer;
 
 /// Prints a line for each query: its name, the seconds of its best run, and its answer.
-pub fn measure(queries: &[(&str, Query)]) {
-    let lineitem = lineitem();
+pub fn measure<T: ?Sized>(lineitem: &T, queries: &[(&str, Query<T>)]) {
     for (name, query) in queries {
         let seconds = |_| {
             let start = Instant::now();
-            black_box(query(black_box(&lineitem)));
+            black_box(query(black_box(lineitem)));
             start.elapsed().as_secs_f64()
         };
         let best = (0..RUNS).map(seconds).fold(f64::INFINITY, f64::min);
-        println!("{name} {best} {:?}", query(&lineitem));
+        println!("{name} {best} {:?}", query(lineitem));
     }
 }
 
 /// The columns that the queries read, at scale 1, in the types that `tpchgen-arrow` gives them.
-fn lineitem() -> Vec<RecordBatch> {
+pub fn lineitem() -> Vec<RecordBatch> {
     let mut items = LineItemGenerator::new(1.0, 1, 1).iter();
     let next = || Some(items.by_ref().take(BATCH_ROWS).collect::<Vec<_>>());
-    std::iter::from_fn(next).take_while(|rows| !rows.is_empty()).map(|rows| batch(&rows)).collect()
+    let chunks = std::iter::from_fn(next).take_while(|rows| !rows.is_empty());
+    let batches: Vec<RecordBatch> = chunks.map(|rows| batch(&rows)).collect();
+    let shared = |batch: &RecordBatch| batch.clone().with_schema(batches[0].schema());
+    batches.iter().map(shared).collect::<Result<_, _>>().expect("one schema")
 }
 
 fn batch(rows: &[LineItem<'static>]) -> RecordBatch {

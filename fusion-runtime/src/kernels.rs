@@ -134,7 +134,7 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
 #[inline(always)]
 pub(crate) fn collect_streaming<T, U>(values: &[T], mut map: impl FnMut(&T) -> U) -> Vec<U> {
     const RUN: usize = 64;
-    const AHEAD_BYTES: usize = 2048;
+    const AHEAD_BYTES: usize = 4096;
     let mut all = Vec::with_capacity(values.len());
     for (slots, run) in all.spare_capacity_mut().chunks_mut(RUN).zip(values.chunks(RUN)) {
         let ahead = run.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES);

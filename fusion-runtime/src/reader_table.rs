@@ -340,8 +340,6 @@ impl Source for ReaderSource {
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column> {
         let batch = self.batch.as_ref().ok_or_else(|| invalid!("a source has no batch"))?;
         let (position, importer) = &mut self.columns[index];
-        let column =
-            importer.import(batch.column(*position), self.current.start, self.current.len())?;
-        Ok(selection.map(|selection| column.take(selection)).unwrap_or(column))
+        importer.read(batch.column(*position), (self.current.start, self.current.len()), selection)
     }
 }

@@ -2,13 +2,14 @@
 
 use crate::calendar::JvmRebase;
 use crate::checksums::CheckedFiles;
+use crate::plans::Plan;
 use crate::stream::Stream;
 use crate::wire::{Reader, malformed};
 use fusion::parquet::{ColumnRule, Lookup, ParquetTable, ReadOptions, Split};
 use fusion::runtime::{
     Column, JoinCache, Position, RangeTable, ScanRequest, Selection, Source, Table,
 };
-use fusion::{Error, Field, Inputs, Pool, Result, Scalar};
+use fusion::{Error, Inputs, Pool, Result, Scalar};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -29,9 +30,10 @@ pub struct Input {
     joins: Option<Arc<JoinCache>>,
 }
 
-pub fn read(bindings: &[u8], parameters: &[Field]) -> Result<(Inputs, Vec<Input>, Pool)> {
+pub fn read(bindings: &[u8], plan: &Plan) -> Result<(Inputs, Vec<Input>, Pool)> {
     let mut pool = Pool::default();
-    let (mut reader, mut bound, mut inputs) = (Reader(bindings), Inputs::new(), Vec::new());
+    let ((mut bound, tables), parameters) = (plan.presets()?, plan.compiled().parameters());
+    let (mut reader, mut inputs) = (Reader(bindings), Vec::new());
     while !reader.0.is_empty() {
         match reader.get::<u8>()? {
             PARAMETER => {
@@ -48,7 +50,7 @@ pub fn read(bindings: &[u8], parameters: &[Field]) -> Result<(Inputs, Vec<Input>
                     .transpose()?;
                 let range = (kind == RANGE).then(|| range(&mut reader)).transpose()?;
                 let input = Input { stream, files, range, joins, rows_read: Arc::default() };
-                bound = bound.table(name, input.clone());
+                bound = bound.table(*tables.get(inputs.len()).unwrap_or(&&*name), input.clone());
                 inputs.push(input);
             }
             POOL => pool = crate::handles::POOLS.get(reader.get()?)?,

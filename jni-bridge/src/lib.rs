@@ -10,8 +10,10 @@ mod checksums;
 mod errors;
 mod handles;
 mod inputs;
+mod libraries;
 mod memory;
 mod plans;
+mod query;
 mod run;
 mod shared;
 mod shuffle;
@@ -24,6 +26,7 @@ use handles::{OUTPUTS, POOLS, RUNS};
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JLongArray, JObject};
 use jni::sys::{jint, jlong};
+use plans::Plan;
 use run::{Run, Status};
 use std::sync::Arc;
 
@@ -37,7 +40,7 @@ extern "system" fn Java_dev_fusion_api_Native_check(
     _: JClass,
     plan: JByteArray,
 ) {
-    entry(&mut env, |env| Ok(plans::compiled(env.convert_byte_array(&plan)?).map(drop)?))
+    entry(&mut env, |env| Ok(Plan::read(env.convert_byte_array(&plan)?)?.presets().map(drop)?))
 }
 
 #[unsafe(no_mangle)]
@@ -48,7 +51,7 @@ extern "system" fn Java_dev_fusion_api_Native_open(
     inputs: JByteArray,
 ) -> jlong {
     entry(&mut env, |env| {
-        let plan = plans::compiled(env.convert_byte_array(&plan)?)?;
+        let plan = Plan::read(env.convert_byte_array(&plan)?)?;
         let run = Run::start(&plan, &env.convert_byte_array(&inputs)?)?;
         Ok(RUNS.insert(Arc::new(run.into())))
     })

@@ -1,9 +1,10 @@
 //! One run of a plan.
 
 use crate::inputs::{self, Input};
+use crate::plans::Plan;
 use crate::stream::Stream;
 use fusion::runtime::{Batch, Column, Reservation, shuffle::Writer};
-use fusion::{Compiled, DataType, Driver, Error, Progress, Result};
+use fusion::{DataType, Driver, Error, Progress, Result};
 use std::time::{Duration, Instant};
 
 /// How long a step may keep the JVM from noticing that its task was cancelled.
@@ -43,8 +44,9 @@ pub fn addresses(columns: &[Column]) -> impl Iterator<Item = i64> {
 }
 
 impl Run {
-    pub fn start(plan: &Compiled, bindings: &[u8]) -> Result<Run> {
-        let (bound, inputs, pool) = inputs::read(bindings, plan.parameters())?;
+    pub fn start(plan: &Plan, bindings: &[u8]) -> Result<Run> {
+        let (bound, inputs, pool) = inputs::read(bindings, plan)?;
+        let plan = plan.compiled();
         let types = plan.schema().iter().map(|field| field.data_type).collect();
         let driver = Ok(plan.start(bound)?);
         Ok(Run {

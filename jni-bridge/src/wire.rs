@@ -1,4 +1,4 @@
-//! Reads what `dev.fusion.api.Wire` writes.
+//! Reads what `dev.fusion.api.Wire` writes, and writes what it reads.
 
 use fusion::{Error, Result, Scalar};
 
@@ -43,5 +43,33 @@ impl<'a> Reader<'a> {
             3 => Ok(Scalar::Bytes(self.bytes()?.to_vec())),
             _ => Err(malformed()),
         }
+    }
+}
+
+#[derive(Default)]
+pub struct Writer(pub Vec<u8>);
+
+impl Writer {
+    fn count(&mut self, count: usize) {
+        self.0.extend((count as u32).to_le_bytes());
+    }
+
+    pub fn flag(&mut self, flag: bool) {
+        self.0.push(flag.into());
+    }
+
+    pub fn text(&mut self, text: &str) {
+        self.count(text.len());
+        self.0.extend(text.as_bytes());
+    }
+
+    pub fn list<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        item: impl Fn(&mut Self, T),
+    ) {
+        let items = items.into_iter();
+        self.count(items.len());
+        items.for_each(|each| item(self, each));
     }
 }

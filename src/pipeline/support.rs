@@ -12,7 +12,7 @@ pub use fusion_core::{AggregateFunction, DataType, Expr, Field, Measure, Plan, Q
 pub use fusion_core::{Join, JoinKey, JoinKind, Side};
 pub use fusion_core::{Nan, Options, Overflow, Rounding, Scalar, SortOrder, ZeroDivisor};
 pub use fusion_macros::{compile_pipeline, compile_substrait};
-pub use fusion_runtime::simd;
+pub use fusion_runtime::{for_avx512, simd};
 pub use std::hint::{cold_path, select_unpredictable};
 pub use std::mem::MaybeUninit;
 pub use std::sync::LazyLock;
@@ -28,6 +28,28 @@ pub fn add_lanes<T: Copy + std::ops::AddAssign>(lanes: &mut [T; LANES]) -> T {
         low.iter_mut().zip(high).for_each(|(sum, other)| *sum += *other);
     }
     lanes[0]
+}
+
+/// The last of the records that rows name, if a pass for each pays. Then the CPU has AVX-512.
+#[inline]
+pub fn few_records(indexes: &[i32]) -> Option<i32> {
+    const LEAST_ROWS: usize = 256;
+    const MOST_RECORDS: i32 = 8;
+    let may_pay = indexes.len() >= LEAST_ROWS
+        && fusion_core::cpu::level() == fusion_core::cpu::Level::Avx512
+        && indexes[..16].iter().all(|&index| index <= MOST_RECORDS);
+    may_pay.then(|| greatest(indexes)).filter(|&last| last <= MOST_RECORDS)
+}
+
+/// Not generic, so that it is compiled here and not in each user's crate.
+fn greatest(indexes: &[i32]) -> i32 {
+    fusion_runtime::kernels::greatest(indexes)
+}
+
+/// The sum of under 2³¹ numbers, from their wrapped sum and the sum of their high 32 bits.
+#[inline(always)]
+pub fn wide_sum(wrapped: i64, high: i64) -> i128 {
+    (i128::from(high) << 32) + i128::from(wrapped.wrapping_sub(high << 32))
 }
 
 /// # Safety

@@ -14,6 +14,7 @@
 //!
 //! The names that the code uses come from `fusion::pipeline::support`.
 
+mod few_records;
 mod operations;
 
 use fusion_core::ir::{Binary, Binding, Cell, Loop, Op, Pointer, Routine, Statement, Type};
@@ -37,7 +38,10 @@ pub fn routine(name: &Ident, routine: &Routine, vectors: bool) -> TokenStream {
     let loops =
         routine.loops.iter().map(|each| match vectors && routine.vectorize(each).is_some() {
             true => emitter.vector_loop(each),
-            false => emitter.scalar_loop(each),
+            false => {
+                let by_row = emitter.scalar_loop(each);
+                emitter.by_record(each, &by_row).unwrap_or(by_row)
+            }
         });
     quote! {
         unsafe extern "C" fn #name(pointers: *const *mut u8, rows: usize) -> i64 {

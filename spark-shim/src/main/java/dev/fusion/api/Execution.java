@@ -66,7 +66,7 @@ public final class Execution implements AutoCloseable {
     return Native.openHandles();
   }
 
-  /** Starts a binary Substrait plan whose result has {@code columns} columns. */
+  /** Starts a Substrait plan or a {@link Query#call}, whose result has {@code columns} columns. */
   public Execution(byte[] plan, int columns, Inputs inputs) {
     Native.load();
     batch = new long[1 + 2 * columns];

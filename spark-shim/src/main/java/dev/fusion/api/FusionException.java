@@ -49,10 +49,15 @@ public final class FusionException extends RuntimeException {
   }
 
   FusionException(String message, Throwable cause) {
-    super(message, cause);
-    this.kind = Kind.INTERNAL;
+    this(Kind.INTERNAL, message, cause);
   }
 
+  FusionException(Kind kind, String message, Throwable cause) {
+    super(message, cause);
+    this.kind = kind;
+  }
+
+  /** Whose fault it is. */
   public Kind kind() {
     return kind;
   }

@@ -5,7 +5,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
+import java.util.function.Consumer;
 
 /** The functions of jni-bridge, and the loading of its library from this jar. */
 final class Native {
@@ -23,21 +23,36 @@ final class Native {
       if (library == null) {
         throw new FileNotFoundException("the jar has no " + resource);
       }
-      // A private folder, so that no other user can swap the file before it is loaded.
-      Path folder = Files.createTempDirectory("fusion");
-      Path copy = folder.resolve(name);
-      try {
-        Files.copy(library, copy, StandardCopyOption.REPLACE_EXISTING);
-        System.load(copy.toAbsolutePath().toString());
-      } finally {
-        Files.deleteIfExists(copy);
-        Files.delete(folder);
-      }
+      withCopy(name, library, System::load);
+    
     } catch (IOException | LinkageError cause) {
       throw new FusionException("cannot load Fusion's native library: " + cause, cause);
     }
     loaded = true;
   }
+
+  /** Gives {@code load} the path of a copy of a library, which is deleted afterwards. */
+  static void withCopy(String name, InputStream library, Consumer<String> load) throws IOException {
+    // A private folder, so that no other user can swap the file before it is loaded.
+    Path folder = Files.createTempDirectory("fusion");
+    Path copy = folder.resolve(name);
+    try {
+      Files.copy(library, copy);
+      load.accept(copy.toAbsolutePath().toString());
+    } finally {
+      Files.deleteIfExists(copy);
+      Files.delete(folder);
+    }
+  }
+
+  /** Takes an id and a path, and gives the names of the library's pipelines. */
+  static native byte[] loadPipelines(byte[] library);
+
+  /** Gives what {@link Query} tells of a plan. */
+  static native byte[] describe(byte[] plan);
+
+  /** Starts a plan on the bindings that {@link Run} wrote, and fills an Arrow C stream. */
+  static native void export(byte[] plan, byte[] bindings, long result);
 
   /** Compiles a plan into the cache, or throws. */
   static native void check(byte[] plan);

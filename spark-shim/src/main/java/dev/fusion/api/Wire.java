@@ -6,6 +6,8 @@ import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
 
 /** A growing little-endian buffer, in the form that jni-bridge/src/wire.rs reads. */
 final class Wire {
@@ -86,6 +88,27 @@ final class Wire {
       return BigInteger.valueOf(((Number) value).longValue());
     }
     throw new IllegalArgumentException("Fusion takes no value of " + value.getClass());
+  }
+
+  /** Reads what the native library has written. */
+  record Reader(ByteBuffer bytes) {
+    Reader(byte[] bytes) {
+      this(ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN));
+    }
+
+    boolean flag() {
+      return bytes.get() != 0;
+    }
+
+    String text() {
+      byte[] text = new byte[bytes.getInt()];
+      bytes.get(text);
+      return new String(text, StandardCharsets.UTF_8);
+    }
+
+    <T> List<T> list(Supplier<T> item) {
+      return IntStream.range(0, bytes.getInt()).mapToObj(position -> item.get()).toList();
+    }
   }
 
   byte[] toArray() {
