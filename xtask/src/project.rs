@@ -67,6 +67,9 @@ impl Project {
     pub fn package_plugin(&self, library: &Path) -> Command {
         let mut command = self.maven("spark-shim", "package");
         command.arg(format!("-Dfusion.native={}", library.display()));
+        let pipelines =
+            format!("debug/{}fusion_pipelines{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
+        command.arg(format!("-Dfusion.test.pipelines={}", self.target.join(pipelines).display()));
         command
     }
 

@@ -116,7 +116,10 @@ impl Dist<'_> {
         let mut maven = self.project.package_plugin(&self.jni_library()?);
         announce("Building the Spark plugin");
         maven.args(["--quiet", "-DskipTests", "-Dmaven.test.skip"]).run()?;
-        self.copy(&self.project.root.join("spark-shim/target").join(JAR))
+        let built = self.project.root.join("spark-shim/target");
+        let api = built.join(JAR.replace(".jar", "-java.jar"));
+        self.publish("fusion-java.jar", |to| Ok(fs::copy(api, to).map(drop)?))?;
+        self.copy(&built.join(JAR))
     }
 
     pub fn command(&self) -> Result<PathBuf> {

@@ -1,6 +1,7 @@
 //! The macros as a user meets them. The engine's own tests cover what their queries compute.
 
 mod accessors;
+mod flags;
 mod functions;
 mod included;
 

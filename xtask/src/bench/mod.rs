@@ -4,6 +4,7 @@
 mod answers;
 mod data;
 mod embedded;
+mod loops;
 mod options;
 mod plans;
 mod report;
@@ -27,11 +28,12 @@ pub fn run(project: &Project, mut arguments: Arguments) -> Result<()> {
         Some("plans") => plans::run(project, arguments)?,
         Some("expressions") => embedded::expressions(project, arguments)?,
         Some("spark") => spark::run(project, &spark::options(arguments, spark::defaults())?)?,
+        Some("loops") => return crate::finish(arguments).and_then(|()| loops::run(project)),
         Some("spill") => return crate::finish(arguments).and_then(|()| spill::run(project)),
         Some("kernels") => {
             return project.cargo("bench --workspace --bench * --").args(arguments.finish()).run();
         }
-        _ => bail!("name a benchmark: tpch, plans, expressions, spark, spill or kernels"),
+        _ => bail!("name a benchmark: tpch, plans, expressions, loops, spark, spill or kernels"),
     };
     report.publish(project)
 }
