@@ -39,10 +39,11 @@ pub fn report(error: Error, input: TokenStream) -> TokenStream {
     else {
         return errors.collect();
     };
+    // In place of a type the error would count as `()`, but as a length it spoils the type.
     let first = errors.next();
     quote! {
-        pub type #name = #first;
-        pub const #name: #name = loop {};
+        pub type #name = <[(); #first] as ::core::iter::IntoIterator>::Item;
+        pub const #name: #name = ::core::panic!();
         #(#errors)*
     }
 }

@@ -1,6 +1,7 @@
 //! A call of one of the user's functions.
 
-use super::expr::{Invocation, Scope};
+use super::expr::Scope;
+use super::syntax::Invocation;
 use super::{At, all};
 use crate::parse::{Function, Passed, spelling};
 use fusion_core::{Expr, Options, common_type};

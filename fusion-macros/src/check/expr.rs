@@ -1,35 +1,18 @@
 //! Rust expressions as the engine's.
 
 use super::literal::{Context, Literal};
+use super::operand::{Operand, apply, convert, typed};
+use super::syntax::{Invocation, bare, block_value, identifier, operator};
 use super::{At, all, call, measure, unknown};
 use crate::mistakes::nearest;
 use crate::parse::{self, Name, spelling, type_in};
 use fusion_core::{DataType, Expr, Field, Function, MAX_EXPRESSION_DEPTH, Options};
-use fusion_core::{coerce, common_type};
-use proc_macro2::Span;
 use std::cell::Cell;
 use syn::spanned::Spanned;
-use syn::{BinOp, Error, Expr as Syntax, Pat, RangeLimits, Result, UnOp};
+use syn::{Error, Expr as Syntax, Result, UnOp};
 
 /// Names that are not the engine's own.
 const SUGAR: &[&str] = &["between", "column", "is_in", "asc", "desc", "nulls_first", "nulls_last"];
-/// Their decimal results depend on the digits of each operand, so a literal keeps its own.
-const ARITHMETIC: &[&str] = &["add", "subtract", "multiply", "divide", "quotient", "remainder"];
-/// The other functions that bring their numbers to one type.
-const UNIFYING: &[&str] = &[
-    "equal",
-    "not_equal",
-    "less",
-    "less_or_equal",
-    "greater",
-    "greater_or_equal",
-    "not_distinct",
-    "in",
-    "case",
-    "coalesce",
-    "least",
-    "greatest",
-];
 
 /// What the expressions of one stage can refer to.
 pub struct Scope<'a> {
@@ -38,116 +21,6 @@ pub struct Scope<'a> {
     functions: &'a [parse::Function],
     options: Options,
     depth: Cell<usize>,
-}
-
-/// An expression whose type may yet depend on what stands beside it.
-#[derive(Clone)]
-enum Operand {
-    Typed(Expr),
-    Literal(Literal),
-}
-
-/// `name::<Type>(a, b)`, or the same call written `a.name::<Type>(b)`.
-pub struct Invocation<'a> {
-    pub name: Name,
-    pub args: Vec<&'a Syntax>,
-    turbofish: Option<&'a syn::AngleBracketedGenericArguments>,
-}
-
-impl<'a> Invocation<'a> {
-    pub fn of(syntax: &'a Syntax) -> Option<Self> {
-        match bare(syntax) {
-            Syntax::MethodCall(call) => Some(Invocation {
-                name: Name::from(&call.method),
-                args: [&*call.receiver].into_iter().chain(&call.args).collect(),
-                turbofish: call.turbofish.as_ref(),
-            }),
-            Syntax::Call(call) => {
-                let Syntax::Path(function) = bare(&call.func) else { return None };
-                let only =
-                    function.path.segments.first().filter(|_| function.path.segments.len() == 1)?;
-                let turbofish = match &only.arguments {
-                    syn::PathArguments::AngleBracketed(types) => Some(types),
-                    _ => None,
-                };
-                Some(Invocation {
-                    name: Name::from(&only.ident),
-                    args: call.args.iter().collect(),
-                    turbofish,
-                })
-            }
-            _ => None,
-        }
-    }
-
-    /// The result type that the user chose.
-    pub fn result(&self) -> Result<Option<DataType>> {
-        self.turbofish.map(|types| type_in(&types.args)).transpose()
-    }
-
-    /// The name without a prefix that chooses the mode of this call, and the mode.
-    pub fn function(&self, default: Options) -> (&str, Options) {
-        let name = self.name.text.as_str();
-        [("try_", Options::TRY), ("wrapping_", Options::LEGACY)]
-            .into_iter()
-            .find_map(|(prefix, options)| Some((name.strip_prefix(prefix)?, options)))
-            .unwrap_or((name, default))
-    }
-}
-
-/// The expression inside any parentheses, `&` or `Some`, and any braces that hold nothing else.
-pub fn bare(mut syntax: &Syntax) -> &Syntax {
-    loop {
-        syntax = match syntax {
-            Syntax::Paren(inner) => &inner.expr,
-            Syntax::Group(inner) => &inner.expr,
-            Syntax::Reference(inner) => &inner.expr,
-            Syntax::Block(inner) => match block_value(&inner.block) {
-                Ok(value) => value,
-                Err(_) => return syntax,
-            },
-            Syntax::Call(call) if call.args.len() == 1 && is_some(&call.func) => &call.args[0],
-            _ => return syntax,
-        }
-    }
-}
-
-fn is_some(function: &Syntax) -> bool {
-    matches!(function, Syntax::Path(path) if path.path.is_ident("Some"))
-}
-
-fn block_value(block: &syn::Block) -> Result<&Syntax> {
-    match &block.stmts[..] {
-        [syn::Stmt::Expr(value, None)] => Ok(value),
-        _ => Err(Error::new_spanned(block, "a block holds one expression, with no semicolon")),
-    }
-}
-
-fn identifier(syntax: &Syntax) -> Option<Name> {
-    let Syntax::Path(path) = bare(syntax) else { return None };
-    path.path.get_ident().map(Name::from)
-}
-
-fn operator(op: &BinOp) -> Result<&'static str> {
-    Ok(match op {
-        BinOp::Add(_) => "add",
-        BinOp::Sub(_) => "subtract",
-        BinOp::Mul(_) => "multiply",
-        BinOp::Div(_) => "divide",
-        BinOp::Rem(_) => "remainder",
-        BinOp::And(_) => "and",
-        BinOp::Or(_) => "or",
-        BinOp::Eq(_) => "equal",
-        BinOp::Ne(_) => "not_equal",
-        BinOp::Lt(_) => "less",
-        BinOp::Le(_) => "less_or_equal",
-        BinOp::Gt(_) => "greater",
-        BinOp::Ge(_) => "greater_or_equal",
-        _ => {
-            let remedy = "the operators are + - * / % == != < <= > >= && || and !";
-            return Err(Error::new_spanned(op, remedy));
-        }
-    })
 }
 
 impl<'a> Scope<'a> {
@@ -215,7 +88,7 @@ impl<'a> Scope<'a> {
         Ok(Expr::parameter(position, self.parameters[position].data_type))
     }
 
-    fn operand(&self, syntax: &Syntax) -> Result<Operand> {
+    pub fn operand(&self, syntax: &Syntax) -> Result<Operand> {
         let (syntax, depth) = (bare(syntax), self.depth.get());
         if let Some(literal) = Literal::of(syntax)? {
             return Ok(Operand::Literal(literal));
@@ -230,7 +103,7 @@ impl<'a> Scope<'a> {
         checked.map(Operand::Typed)
     }
 
-    fn operands<'s>(&self, list: impl IntoIterator<Item = &'s Syntax>) -> Result<Vec<Operand>> {
+    pub fn operands<'s>(&self, list: impl IntoIterator<Item = &'s Syntax>) -> Result<Vec<Operand>> {
         all(list.into_iter().map(|item| self.operand(item)))
     }
 
@@ -318,83 +191,6 @@ impl<'a> Scope<'a> {
         Expr::call(name, conditions, self.options).at(span)
     }
 
-    fn conditional(&self, first: &syn::ExprIf) -> Result<Expr> {
-        let (mut arm, mut args) = (first, Vec::new());
-        loop {
-            args.push(Operand::Typed(self.condition(&arm.cond)?));
-            args.push(self.operand(block_value(&arm.then_branch)?)?);
-            match arm.else_branch.as_ref().map(|(_, otherwise)| &**otherwise) {
-                Some(Syntax::If(next)) => arm = next,
-                Some(otherwise) => break args.push(self.operand(otherwise)?),
-                None => {
-                    return Err(Error::new(
-                        arm.if_token.span,
-                        "add an `else`, such as `else { None }`",
-                    ));
-                }
-            }
-        }
-        apply("case", args, self.options, first.if_token.span)
-    }
-
-    fn matching(&self, matching: &syn::ExprMatch) -> Result<Expr> {
-        let (value, span) = (self.operand(&matching.expr)?, matching.match_token.span);
-        let Some((last, arms)) =
-            matching.arms.split_last().filter(|(last, _)| matches!(last.pat, Pat::Wild(_)))
-        else {
-            return Err(Error::new(span, "end with an arm for all else, such as `_ => None`"));
-        };
-        let mut args = Vec::new();
-        for arm in arms {
-            args.extend([
-                Operand::Typed(self.pattern(&value, &arm.pat)?),
-                self.operand(&arm.body)?,
-            ]);
-        }
-        args.push(self.operand(&last.body)?);
-        apply("case", args, self.options, span)
-    }
-
-    /// Whether `value` matches.
-    fn pattern(&self, value: &Operand, pattern: &Pat) -> Result<Expr> {
-        let span = pattern.span();
-        let test = |name, others: Vec<Operand>| {
-            apply(name, [vec![value.clone()], others].concat(), self.options, span)
-        };
-        let literal = |pattern: &Pat| match pattern {
-            Pat::Lit(literal) => Some(Syntax::Lit(literal.clone())),
-            _ => None,
-        };
-        let join = |name, tests: Vec<Expr>| Expr::call(name, tests, self.options).at(span);
-        match pattern {
-            Pat::Wild(_) => Ok(Expr::boolean(true)),
-            Pat::Paren(inner) => self.pattern(value, &inner.pat),
-            Pat::Ident(name) if name.ident == "None" => test("is_null", Vec::new()),
-            Pat::Lit(_) => test("equal", self.operands(&literal(pattern))?),
-            Pat::Or(any) => match any.cases.iter().map(literal).collect::<Option<Vec<_>>>() {
-                Some(literals) => test("in", self.operands(&literals)?),
-                None => join("or", all(any.cases.iter().map(|case| self.pattern(value, case)))?),
-            },
-            Pat::Range(range) => {
-                let closed = matches!(range.limits, RangeLimits::Closed(_));
-                let below = if closed { "less_or_equal" } else { "less" };
-                let bounds = [("greater_or_equal", &range.start), (below, &range.end)];
-                let bounds =
-                    bounds.into_iter().filter_map(|(name, bound)| Some((name, bound.as_deref()?)));
-                join("and", all(bounds.map(|(name, bound)| test(name, self.operands([bound])?)))?)
-            }
-            Pat::Guard(guarded) => {
-                // A guard is evaluated only where its pattern is known to match.
-                let matches = join("is_true", vec![self.pattern(value, &guarded.pat)?])?;
-                join("and", vec![matches, self.condition(&guarded.guard)?])
-            }
-            _ => Err(Error::new_spanned(
-                pattern,
-                "a pattern is a literal, a range, `None` or `_`: write other tests as `_ if test`",
-            )),
-        }
-    }
-
     fn invoke(&self, call: &Invocation) -> Result<Expr> {
         if let Some(number) = self.functions.iter().position(|own| own.name.text == call.name.text)
         {
@@ -448,90 +244,4 @@ impl<'a> Scope<'a> {
             }
         }
     }
-}
-
-impl Operand {
-    fn typed(self, context: Context) -> Result<Expr> {
-        match self {
-            Operand::Typed(expr) => Ok(expr),
-            Operand::Literal(literal) => literal.typed(context),
-        }
-    }
-}
-
-fn convert(value: Operand, to: DataType, options: Options, span: Span) -> Result<Expr> {
-    let value = value.typed(Context::Beside(to))?;
-    let from = spelling(value.data_type());
-    value.cast(to, options).map_err(|_| {
-        let casts =
-            "among numbers and bool, among dates and timestamps, or between String and Binary";
-        Error::new(span, format!("{from} does not cast to {}: cast {casts}", spelling(to)))
-    })
-}
-
-/// Gives each literal the type of the operands beside it, where it can take it.
-fn typed(name: &str, operands: Vec<Operand>) -> Result<Vec<Expr>> {
-    let count = operands.len();
-    let is_condition =
-        |position: usize| name == "case" && position.is_multiple_of(2) && position + 1 < count;
-    let values = || operands.iter().enumerate().filter(|(position, _)| !is_condition(*position));
-    let fixed = values().filter_map(|(_, operand)| match operand {
-        Operand::Typed(expr) => Some(expr.data_type()),
-        Operand::Literal(_) => None,
-    });
-    let own = values().filter_map(|(_, operand)| operand.clone().typed(Context::Alone).ok());
-    let common = |a, b| common_type(a, b).unwrap_or(a);
-    let adopts = |number: DataType| {
-        UNIFYING.contains(&name) || ARITHMETIC.contains(&name) && !number.is_decimal()
-    };
-    let context = match fixed.reduce(common) {
-        Some(number) if number.is_numeric() && !adopts(number) => Context::Null(number),
-        Some(other) => Context::Beside(other),
-        None => {
-            own.map(|expr| expr.data_type()).reduce(common).map_or(Context::Alone, Context::Null)
-        }
-    };
-    all(operands.into_iter().map(|operand| operand.typed(context)))
-}
-
-fn apply(name: &str, operands: Vec<Operand>, options: Options, span: Span) -> Result<Expr> {
-    let args = typed(name, operands)?;
-    let types: Vec<DataType> = args.iter().map(Expr::data_type).collect();
-    let called = match (name, &types[..]) {
-        ("subtract", [DataType::Date, DataType::Date]) => Expr::call("days_between", args, options),
-        ("add", [DataType::Date, days]) | ("subtract", [DataType::Date, days])
-            if days.is_integer() =>
-        {
-            shift_date(&args, name == "subtract", options)
-        }
-        _ => coerce(name, args, options),
-    };
-    called.map_err(|error| {
-        let mut spelt: Vec<String> = types.iter().map(|&each| spelling(each)).collect();
-        let mismatched = types.iter().any(|&each| common_type(types[0], each).is_none());
-        let summary = Function::named(name).map_or("", Function::summary);
-        spelt.truncate(8);
-        let types = spelt.join(", ");
-        Error::new(
-            span,
-            match error {
-                fusion_core::Error::Invalid(_) if mismatched => {
-                    format!("{error}: convert one with `as`")
-                }
-                fusion_core::Error::Unsupported(what) if what.starts_with(name) => {
-                    format!("`{name}` does not take ({types}). {summary}")
-                }
-                _ => error.to_string(),
-            },
-        )
-    })
-}
-
-fn shift_date(args: &[Expr], backwards: bool, options: Options) -> fusion_core::Result<Expr> {
-    let mut days = args[1].clone().cast(DataType::Int32, options)?;
-    if backwards {
-        // Dates wrap in every mode.
-        days = Expr::call("negate", vec![days], Options::LEGACY)?;
-    }
-    Expr::call("add_days", vec![args[0].clone(), days], options)
 }

@@ -1,7 +1,7 @@
 //! Literals, which take their type from their context.
 
 use super::At;
-use super::expr::bare;
+use super::syntax::bare;
 use crate::parse::{spelling, type_named};
 use fusion_core::{DataType, Expr, MAX_PRECISION, Scalar};
 use proc_macro2::Span;

@@ -1,6 +1,7 @@
 //! The columns of an `aggregate` stage.
 
-use super::expr::{Invocation, Scope};
+use super::expr::Scope;
+use super::syntax::Invocation;
 use super::{all, unknown};
 use crate::parse::{Named, spelling};
 use fusion_core::AggregateFunction::{self, *};

@@ -1,20 +1,24 @@
 //! Resolves names and types, and builds the query.
 
+mod branch;
 mod call;
 mod expr;
 mod join;
 mod literal;
 mod measure;
+mod operand;
+mod syntax;
 mod window;
 
 use crate::mistakes::unknown;
 use crate::parse::{Body, Description, Name, Named, Source, Stage};
-use expr::{Invocation, Scope};
+use expr::Scope;
 use fusion_core::window::Window;
 use fusion_core::{Expr, Field, Plan, Query, SortOrder};
 use proc_macro2::Span;
 use std::collections::HashSet;
 use syn::{Error, Result};
+use syntax::Invocation;
 
 /// The query that a description means.
 pub fn query(description: &Description) -> Result<Query> {

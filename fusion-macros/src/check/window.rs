@@ -1,6 +1,7 @@
 //! The columns of a `window` stage.
 
-use super::expr::{Invocation, Scope, bare};
+use super::expr::Scope;
+use super::syntax::{Invocation, bare};
 use super::{measure, unknown};
 use crate::parse::Named;
 use fusion_core::window::{Bound, WindowFunction};

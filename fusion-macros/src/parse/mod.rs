@@ -1,13 +1,14 @@
 //! The grammar of a description. Expressions are Rust's, so `syn` parses them.
 
 mod function;
+mod hints;
 mod types;
 
 pub use function::{Function, Passed};
 pub use types::{Type, spelling, type_in, type_named};
 
-use crate::mistakes::{nearest, unknown};
 use fusion_core::{Field, JoinKind, Options};
+use hints::{end_of_stage, unknown_stage};
 use proc_macro2::{Span, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
@@ -151,29 +152,6 @@ impl Parse for Body {
     }
 }
 
-/// Takes a semicolon, or says what was meant by the word in its place.
-fn end_of_stage(input: ParseStream) -> Result<()> {
-    if input.parse::<Option<Token![;]>>()?.is_some() {
-        return Ok(());
-    }
-    let (found, span) = word(input);
-    let remedy = match found.to_lowercase().as_str() {
-        "and" => "write `&&`",
-        "or" => "write `||`",
-        "desc" => "write `key.desc()`",
-        "asc" => "write `key.asc()`, or the key alone",
-        "like" => "write `text.like(\"a%\")`",
-        "in" => "write `value.is_in([first, second])`",
-        "between" => "write `value.between(least, greatest)`",
-        "is" => "write `value.is_null()` or `value.is_not_null()`",
-        other => match nearest(other, ["aggregate", "partition"].into_iter()) {
-            Some(near) if near != found => &format!("did you mean `{near}`?"),
-            _ => "end the stage before this with `;`",
-        },
-    };
-    Err(Error::new(span, remedy))
-}
-
 fn braced_body(input: ParseStream) -> Result<Box<Body>> {
     if !input.peek(syn::token::Brace) {
         return Err(input.error("put the other rows in braces: `{ from table { column: Type } }`"));
@@ -289,27 +267,6 @@ impl Parse for Stage {
             _ => return Err(unknown_stage(Name { text: keyword, span })),
         })
     }
-}
-
-fn unknown_stage(name: Name) -> Error {
-    let remedy = match name.text.as_str() {
-        "where" | "having" => "write `filter`",
-        "order" | "order_by" | "sort_by" => "write `sort by`",
-        "group_by" => "write `group by`",
-        "map" | "project" => "write `select` or `let`",
-        "take" => "write `limit`",
-        "distinct" => "write `group by { a, b }`",
-        "use" | "fn" => "declare functions before `from`",
-        "from" => "read another table within `join { .. }` or `union { .. }`",
-        "" => "start a stage with a word such as `filter` or `select`",
-        _ => {
-            let stages =
-                "filter let select group aggregate sort limit offset join union expand window";
-            let joins = JOINS.iter().map(|join| join.0).chain(["cross"]);
-            return unknown("stage", &name, stages.split(' ').chain(joins));
-        }
-    };
-    Error::new(name.span, remedy)
 }
 
 impl Parse for Name {

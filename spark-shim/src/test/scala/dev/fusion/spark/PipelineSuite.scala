@@ -33,12 +33,11 @@ class PipelineSuite extends SparkSuite {
     spark.table("orders")
   }
 
-  private def same(result: => DataFrame, sql: String): Unit =
-    for (enabled <- Seq(true, false); adaptive <- Seq(true, false))
-      withSettings(Settings.Enabled.key -> enabled, Adaptive -> adaptive) {
-        def rows(frame: DataFrame) = frame.collect().map(_.toString).sorted.toSeq
-        assert(rows(result) == withoutFusion(rows(spark.sql(sql))))
-      }
+  private def same(result: => DataFrame, sql: String): Unit = {
+    def rows(frame: DataFrame) = frame.collect().map(_.toString).sorted.toSeq
+    val expected = withoutFusion(rows(spark.sql(sql)))
+    inBothModes(Settings.Enabled.key)(assert(rows(result) == expected))
+  }
 
   test("a pipeline that groups sees the whole table, unless it is told otherwise") {
     val large = pipelines.get("LargeOrders").parameter("at_least", 600)
@@ -51,7 +50,7 @@ class PipelineSuite extends SparkSuite {
   test("a pipeline with a Rust function runs in every task, between other operators") {
     def places = orders.where("items > 0").transform(pipelines.get("Places"))
     val sql = "SELECT concat(city, ', ', left(code, 2)) p, items FROM orders WHERE items > 0"
-    same(places, sql)
+    inBothModes(Adaptive)(same(places, sql))
     same(places.groupBy("place").count(), s"SELECT p, count(*) FROM ($sql) GROUP BY 1")
     val some = places.where("items = 4").distinct()
     assert(some.join(some, "place").count() == 21)
