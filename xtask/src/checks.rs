@@ -5,6 +5,9 @@ use anyhow::{Result, ensure};
 use crate::project::{Project, Run, announce};
 use crate::{frontends, install, release};
 
+/// Selects the DataFusion binding, which has a workspace of its own.
+const DATAFUSION: &str = "--manifest-path bindings/datafusion/Cargo.toml";
+
 pub fn test(project: &Project) -> Result<()> {
     announce("Rust tests");
     // With the tests among the targets, the JNI library shares their build of the dependencies.
@@ -19,6 +22,11 @@ pub fn test(project: &Project) -> Result<()> {
 pub fn frontends(project: &Project) -> Result<()> {
     project.cargo("build --workspace --lib --bin fusion").run()?;
     frontends::test(project)
+}
+
+/// Building DataFusion takes too long for CI.
+pub fn datafusion(project: &Project) -> Result<()> {
+    project.cargo(&format!("test {DATAFUSION} -- --show-output")).run()
 }
 
 /// The suites that take too long for CI.
@@ -58,8 +66,10 @@ pub fn valgrind(project: &Project) -> Result<()> {
 pub fn lint(project: &Project) -> Result<()> {
     announce("rustfmt");
     project.cargo("fmt --all --check").run()?;
+    project.cargo(&format!("fmt {DATAFUSION} --check")).run()?;
     announce("clippy");
     project.cargo("clippy --workspace --all-targets --all-features -- --deny warnings").run()?;
+    project.cargo(&format!("clippy {DATAFUSION} --all-targets -- --deny warnings")).run()?;
     announce("Dependencies of a program that uses only the macro");
     let tree = "tree --package fusion --no-default-features --edges normal,build --format {lib}";
     let tree = project.cargo(tree).read()?;

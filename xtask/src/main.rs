@@ -18,6 +18,7 @@ usage: cargo xtask COMMAND
   demo [OPTIONS]        run TPC-H queries on a local Spark, with and without Fusion
   test                  run the tests of Rust, the command, Python, C and the JVM
   test frontends        run only those of the command, Python and C
+  test datafusion       compare the DataFusion binding with plain DataFusion
   long                  run the tests at each CPU level, and those that take minutes
   proof                 compare with Spark on its own test scripts and on random queries
   fuzz                  feed the parsers many damaged pages, plans and shuffle blocks
@@ -59,6 +60,7 @@ fn main() -> Result<()> {
         Some("test") => match arguments.subcommand()?.as_deref() {
             None => finish(arguments).and_then(|()| checks::test(&project)),
             Some("frontends") => finish(arguments).and_then(|()| checks::frontends(&project)),
+            Some("datafusion") => finish(arguments).and_then(|()| checks::datafusion(&project)),
             Some(other) => bail!("there are no tests called {other}\n\n{USAGE}"),
         },
         Some("long") => finish(arguments).and_then(|()| checks::long(&project)),
