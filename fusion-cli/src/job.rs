@@ -1,9 +1,9 @@
 //! Reads the plan and opens what it runs on.
 
-use crate::{Misuse, arguments::Job, progress::Progress};
+use crate::{Misuse, arguments::Job, memory, progress::Progress};
 use anyhow::{Context, Result, bail, ensure};
 use fusion::frontend::{self, Prepared};
-use fusion::{Batches, Compiled, Inputs, Metrics, Pool, Scalar, SpillOptions, Table};
+use fusion::{Batches, Compiled, Inputs, Metrics, Pool, Scalar, Table};
 use fusion::{core::find_name, substrait::MAX_PLAN_BYTES};
 use std::fs::File;
 use std::io::{self, Read};
@@ -73,7 +73,8 @@ impl Job {
         compiled: &Compiled,
         tables: Vec<Opened>,
     ) -> Result<Started> {
-        let (pool, metrics) = (self.pool(), Arc::new(Metrics::new()));
+        let (pool, metrics) =
+            (self.memory.map_or_else(Pool::default, memory::limit), Arc::new(Metrics::new()));
         let inputs = self.bind(prepared, inputs(&tables))?;
         let inputs = inputs.pool(pool.clone()).observe(metrics.clone());
         let batches = compiled.batches(inputs, self.threads())?;
@@ -103,18 +104,9 @@ impl Job {
     }
 
     pub fn threads(&self) -> usize {
-        self.threads.unwrap_or_else(frontend::default_threads)
-    }
-
-    /// The engine gets three quarters of the limit. The rest is for the program itself, the
-    /// output's buffers, and what the engine takes between two checks.
-    fn pool(&self) -> Pool {
-        let Some(limit) = self.memory else { return Pool::default() };
-        // `mi_option_purge_delay`, which the bindings do not name.
-        const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-        // SAFETY: the option is a plain number. At 0, freed memory goes back to the system at once.
-        unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 0) };
-        Pool::new(limit / 4 * 3, SpillOptions::default())
+        let affordable =
+            self.memory.map_or(usize::MAX, |limit| (limit / memory::THREAD_BYTES).max(1));
+        self.threads.unwrap_or_else(|| frontend::default_threads().min(affordable))
     }
 }
 

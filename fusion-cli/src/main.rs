@@ -5,6 +5,7 @@ mod destination;
 mod explain;
 mod format;
 mod job;
+mod memory;
 mod progress;
 mod run;
 
@@ -12,9 +13,6 @@ use arguments::{Arguments, Command};
 use clap::Parser;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A mistake in the command line that shows only once it has been parsed.
 #[derive(Debug)]

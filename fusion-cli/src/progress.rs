@@ -75,7 +75,7 @@ impl Watch {
             let share = size.map_or(String::new(), |size| format!(" ({}%)", rows_in * 100 / size));
             format!(" of {:.20}{share}", printable(&name))
         });
-        format!("pipeline {} of {}: {rows_in} rows{scan}", self.busy + 1, self.before.len())
+        format!("step {} of {}: {rows_in} rows{scan}", self.busy + 1, self.before.len())
     }
 
     fn size(&mut self, name: &str) -> Option<u64> {

@@ -1,13 +1,10 @@
 //! `fusion run`.
 
 use crate::format::{self, Format};
-use crate::{Misuse, arguments::Run, destination::Destination, job, job::Started};
+use crate::{Misuse, arguments::Run, destination::Destination, job, job::Started, memory};
 use anyhow::{Context, Result, bail};
 use std::io::{self, IsTerminal};
 use std::path::Path;
-
-/// The most that a Parquet row group takes in memory before it is written.
-const ROW_GROUP_BYTES: usize = 128 << 20;
 
 pub fn run(arguments: &Run) -> Result<()> {
     let Run { job, format, output } = arguments;
@@ -31,7 +28,7 @@ pub fn run(arguments: &Run) -> Result<()> {
 
     let compiled = prepared.compile(&job::inputs(&tables))?;
     let Started { mut batches, mut progress, .. } = job.start(&prepared, &compiled, tables)?;
-    let buffer = job.memory.map_or(ROW_GROUP_BYTES, |limit| ROW_GROUP_BYTES.min(limit / 16));
+    let buffer = memory::output_buffer(job.memory);
     let mut writer = format::writer(format, &destination.file, compiled.arrow_schema(), buffer)
         .map_err(failed)?;
     // What reads a pipe may print to the terminal too.

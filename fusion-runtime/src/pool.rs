@@ -125,6 +125,11 @@ impl Pool {
         self.0.limit.load(Relaxed).min(granted)
     }
 
+    /// The limit that it was given, whatever a host has granted.
+    pub(crate) fn own_limit(&self) -> usize {
+        self.0.limit.load(Relaxed)
+    }
+
     /// Changes the limit. Runs follow it from their next step.
     pub fn set_limit(&self, bytes: usize) {
         self.0.limit.store(bytes, Relaxed);

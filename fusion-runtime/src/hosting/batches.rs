@@ -67,9 +67,10 @@ struct Worker {
 
 impl Worker {
     /// Whether it is a `part`th of the most ahead.
-    fn is_ahead(&self, part: usize) -> bool {
+    fn is_ahead(&self, part: usize, shared: &Shared) -> bool {
         let Some((first, ..)) = self.queue.front() else { return false };
-        self.bytes >= AHEAD_BYTES / part
+        // The pool does not count queued results, so together they keep to an eighth of its limit.
+        self.bytes >= AHEAD_BYTES.min(shared.pool.own_limit() / 8 / shared.workers) / part
             || self.queue.len() >= AHEAD_BATCHES / part
             || self.morsel.saturating_sub(*first) >= AHEAD_MORSELS / part as u64
     }
@@ -205,7 +206,7 @@ impl Shared {
                 publish(guard);
                 return None;
             }
-            if worker.is_ahead(1) {
+            if worker.is_ahead(1, self) {
                 worker.paused = Some(executor);
                 publish(guard);
                 return None;
@@ -261,7 +262,8 @@ impl Batches {
             let worker = &mut state.workers[index];
             let (_, bytes, result) = worker.queue.pop_front()?;
             worker.bytes -= bytes;
-            let resumed = if worker.is_ahead(2) { None } else { worker.paused.take() };
+            let resumed =
+                if worker.is_ahead(2, &self.shared) { None } else { worker.paused.take() };
             Some((result, resumed.map(|executor| Work::Step(index, Box::new(executor)))))
         });
         let Some((result, resumed)) = taken else {
