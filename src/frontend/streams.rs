@@ -39,7 +39,7 @@ struct Running(Option<Batches>);
 
 impl Running {
     fn next(&mut self) -> Result<Option<RecordBatch>> {
-        self.0.as_mut().and_then(Iterator::next).transpose().map_err(from_arrow_error)
+        self.0.as_mut().map_or(Ok(None), Batches::next_batch)
     }
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,9 @@ import pyarrow as pa
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["FUSION_BUILD"])
+
+# A shell's background job ignores Ctrl-C, and so would the programs that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 Json = dict[str, Any]
 

@@ -1,6 +1,7 @@
 """The Python module."""
 
 import itertools
+import os
 import signal
 import subprocess
 import sys
@@ -56,7 +57,8 @@ class Module(unittest.TestCase):
             table.__arrow_c_stream__(),
             pl.DataFrame(ORDERS),
             pl.DataFrame(ORDERS).with_columns(pl.col("city").cast(pl.Categorical)),
-            pd.DataFrame(ORDERS),
+            pl.DataFrame(ORDERS).with_columns(unused=None),
+            pd.DataFrame(ORDERS | {"unused": [object()] * 4}),
             duckdb.read_parquet(str(folder / "orders.parquet")),
             folder / "orders.parquet",
             str(folder),
@@ -64,7 +66,7 @@ class Module(unittest.TestCase):
             with self.subTest(type(source)):
                 result = fusion.run(TOTALS.read_bytes(), {"ORDERS": source}, threads=2)
                 self.assertEqual(rows(result), EXPECTED)
-        self.assertEqual(rows(fusion.run(TOTALS.read_text(), folder)), EXPECTED)
+        self.assertEqual(rows(fusion.run(str(TOTALS), folder)), EXPECTED)
 
     def test_each_library_takes_the_result(self) -> None:
         tables = {"orders": pa.table(ORDERS)}
@@ -163,6 +165,14 @@ for read in [None, pyarrow.table, polars.DataFrame]:
             python.send_signal(signal.SIGINT)
             self.assertEqual(python.stdout.readline(), b"stopped\n")
         self.assertEqual(python.wait(), 0)
+
+    def test_ctrl_c_stops_reading_ahead_for_a_join(self) -> None:
+        def interrupted() -> Iterator[pa.RecordBatch]:
+            os.kill(os.getpid(), signal.SIGINT)
+            yield from itertools.repeat(plans.numbers(1).to_batches()[0])
+
+        with self.assertRaises(KeyboardInterrupt):
+            fusion.run(plans.self_join(), {"t": reader(interrupted())})
 
     def test_pyarrow_is_not_needed(self) -> None:
         script = "import fusion, sys; print(len(fusion.run(sys.stdin.read(), sys.argv[1])))"

@@ -8,12 +8,13 @@ use fusion::{Pool, SpillOptions, arrow_schema::SchemaRef};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyCapsule, PyDict, PyMemoryView, PyString};
+use std::path::Path;
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
 /// A compiled Substrait plan, which any thread may run any number of times.
 ///
-/// The plan is its bytes, binary or JSON, a str of JSON, or the `pathlib.Path` of a file.
+/// The plan is its bytes, binary or JSON, a str of JSON, or the path of a file.
 #[pyclass(frozen, module = "fusion")]
 pub struct Query(Prepared);
 
@@ -21,8 +22,11 @@ pub struct Query(Prepared);
 impl Query {
     #[new]
     fn new(plan: Object<'_, '_>) -> PyResult<Query> {
-        let (py, expected) = (plan.py(), "bytes, a str of JSON, or a pathlib.Path");
-        let bytes = if plan.is_instance_of::<PyString>() {
+        let (py, expected) = (plan.py(), "bytes, a str of JSON, or a path");
+        let bytes = if plan
+            .cast::<PyString>()
+            .is_ok_and(|text| !Path::new(&*text.to_string_lossy()).exists())
+        {
             plan.call_method0("encode")?
         } else if let Some(path) = tables::path(plan)? {
             py.import("pathlib")?.call_method1("Path", (path,))?.call_method0("read_bytes")?
@@ -105,9 +109,10 @@ impl Query {
         let threads = threads.unwrap_or_else(frontend::default_threads);
         let pool = memory.map(pool).transpose()?.unwrap_or_default();
         let nothing = PyDict::new(py).into_any();
-        let inputs = tables::open(&self.0, tables.unwrap_or(&nothing))?.pool(pool);
+        let inputs = tables::open(&self.0, tables.unwrap_or(&nothing), &pool)?;
         let inputs = parameters::bind(&self.0, parameters.unwrap_or(&nothing), inputs)?;
-        detached(py, || self.0.compile(&inputs)?.batches(inputs, threads).map(Running::new))
+        let prepared = self.0.clone();
+        Running::start(py, &pool, move || prepared.compile(&inputs)?.batches(inputs, threads))
     }
 }
 

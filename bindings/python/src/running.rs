@@ -3,13 +3,12 @@
 //! A run's threads may need the GIL, to read a Python iterator or to free an input. So nothing
 //! here waits while it holds that.
 
-use crate::errors::detached;
+use crate::errors::{detached, exception};
 use fusion::arrow_array::RecordBatch;
-use fusion::frontend::from_arrow_error;
-use fusion::{Batches, Error};
+use fusion::{Batches, Error, Pool};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::{ffi, prelude::*};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 /// The longest that Ctrl-C goes unnoticed.
@@ -26,8 +25,26 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn new(batches: Batches) -> Running {
-        Running { batches: Some(batches), checked: Instant::now() }
+    /// Calls `start` on another thread, since planning reads from the tables and may take long.
+    pub fn start(
+        py: Python<'_>,
+        pool: &Pool,
+        start: impl FnOnce() -> fusion::Result<Batches> + Send + 'static,
+    ) -> PyResult<Running> {
+        let (sender, started) = mpsc::channel();
+        std::thread::Builder::new().spawn(move || sender.send(Error::catching_panics(start)))?;
+        let started = Mutex::new(started);
+        let wait = |timeout| started.lock().ok()?.recv_timeout(timeout).ok();
+        loop {
+            if let Some(batches) = py.detach(|| wait(CHECK_INTERVAL)) {
+                let batches = Some(batches.map_err(exception)?);
+                return Ok(Running { batches, checked: Instant::now() });
+            }
+            py.check_signals().inspect_err(|_| {
+                pool.cancel();
+                py.detach(|| drop(wait(PATIENCE)));
+            })?;
+        }
     }
 
     /// Reads the whole result.
@@ -69,11 +86,11 @@ impl Running {
     }
 
     fn take(&mut self) -> fusion::Result<Option<RecordBatch>> {
-        let batch = self.batches.as_mut().and_then(Iterator::next).transpose();
+        let batch = self.batches.as_mut().map_or(Ok(None), Batches::next_batch);
         if let Ok(None) = batch {
             self.batches = None;
         }
-        batch.map_err(from_arrow_error)
+        batch
     }
 }
 

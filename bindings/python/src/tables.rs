@@ -7,14 +7,15 @@ use fusion::arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use fusion::arrow_array::{Array, RecordBatch, RecordBatchReader, cast::AsArray, make_array};
 use fusion::core::{find_name, invalid};
 use fusion::frontend::{self, Prepared, from_arrow_error};
-use fusion::{Inputs, MemoryTable, ReaderTable, Table};
+use fusion::{Error, Inputs, MemoryTable, Operator, Plan, Pool, ReaderTable, Table};
+use fusion::{arrow_array::RecordBatchIterator, arrow_schema::ArrowError};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyMapping, PyString};
-use std::{path::PathBuf, sync::Arc, time::Instant};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Instant};
 
 /// Opens the tables that the plan reads, from a mapping or from the path of a folder.
-pub fn open(prepared: &Prepared, tables: &Bound<'_, PyAny>) -> PyResult<Inputs> {
-    let (py, mut inputs) = (tables.py(), Inputs::new());
+pub fn open(prepared: &Prepared, tables: &Bound<'_, PyAny>, pool: &Pool) -> PyResult<Inputs> {
+    let (py, mut inputs) = (tables.py(), Inputs::new().pool(pool.clone()));
     if let Some(folder) = path(tables)? {
         for name in prepared.tables() {
             let open = || frontend::open_table(&frontend::find_table(&folder, name)?);
@@ -34,7 +35,7 @@ pub fn open(prepared: &Prepared, tables: &Bound<'_, PyAny>) -> PyResult<Inputs> 
         // A stream that is given under two names can still be read only once.
         let table = match opened.iter().find(|(known, _)| known.is(&source)) {
             Some((_, table)) => table.clone(),
-            None => table(name, &source)?,
+            None => table(name, &without_other_columns(&source, prepared.query().plan())?, pool)?,
         };
         inputs = inputs.table(name, table.clone());
         opened.push((source, table));
@@ -52,18 +53,52 @@ fn offers(source: &Bound<'_, PyAny>, method: &str) -> PyResult<bool> {
     source.get_type().hasattr(method)
 }
 
-fn table(name: &str, source: &Bound<'_, PyAny>) -> PyResult<Arc<dyn Table>> {
+/// A data frame without the columns that no scan names. pandas would convert those, and both it and
+/// Polars have types that do not pass through Arrow's interface.
+fn without_other_columns<'py>(
+    source: &Bound<'py, PyAny>,
+    plan: &Plan,
+) -> PyResult<Bound<'py, PyAny>> {
+    let module = source.get_type().module()?;
+    let library = module.to_str()?.split('.').next();
+    if !matches!(library, Some("pandas" | "polars")) || source.get_type().name()? != "DataFrame" {
+        return Ok(source.clone());
+    }
+    let (mut scanned, mut unvisited) = (HashSet::new(), vec![plan]);
+    while let Some(plan) = unvisited.pop() {
+        if let Operator::Scan(_) = plan.operator() {
+            scanned.extend(plan.schema().iter().map(|field| field.name.to_lowercase()));
+        }
+        unvisited.extend(plan.inputs());
+    }
+    let mut kept = source.getattr("columns")?.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+    kept.retain(|name| scanned.contains(&name.to_string().to_lowercase()));
+    // A frame of no columns may lose its rows.
+    if kept.is_empty() { Ok(source.clone()) } else { source.get_item(kept) }
+}
+
+/// A table that stops reading when its run is cancelled, also while it reads ahead for statistics.
+fn lazy(reader: Box<dyn RecordBatchReader + Send>, pool: &Pool) -> Arc<dyn Table> {
+    let (schema, pool) = (reader.schema(), pool.clone());
+    let batches = reader.map(move |batch| match pool.is_cancelled() {
+        true => Err(ArrowError::ExternalError(Box::new(Error::Cancelled))),
+        false => batch,
+    });
+    Arc::new(ReaderTable::new(Box::new(RecordBatchIterator::new(batches, schema))))
+}
+
+fn table(name: &str, source: &Bound<'_, PyAny>, pool: &Pool) -> PyResult<Arc<dyn Table>> {
     let py = source.py();
     if let Some(path) = path(source)? {
         detached(py, || frontend::open_table(&path))
     } else if let Ok(capsule) = source.cast::<PyCapsule>() {
-        Ok(Arc::new(ReaderTable::new(reader(capsule)?)))
+        Ok(lazy(reader(name, capsule)?, pool))
     } else if offers(source, "__arrow_c_stream__")? {
-        let reader = reader(source.call_method0("__arrow_c_stream__")?.cast()?)?;
+        let reader = reader(name, source.call_method0("__arrow_c_stream__")?.cast()?)?;
         // What has a length is in memory, and joins are planned better with its size known.
         match offers(source, "__len__")? {
             true => Ok(Arc::new(MemoryTable::new(collect(py, reader)?))),
-            false => Ok(Arc::new(ReaderTable::new(reader))),
+            false => Ok(lazy(reader, pool)),
         }
     } else if offers(source, "__arrow_c_array__")? {
         Ok(Arc::new(MemoryTable::new([batch(name, source)?])))
@@ -73,11 +108,15 @@ fn table(name: &str, source: &Bound<'_, PyAny>) -> PyResult<Arc<dyn Table>> {
     }
 }
 
-fn reader(capsule: &Bound<'_, PyCapsule>) -> PyResult<Box<dyn RecordBatchReader + Send>> {
+fn reader(
+    name: &str,
+    capsule: &Bound<'_, PyCapsule>,
+) -> PyResult<Box<dyn RecordBatchReader + Send>> {
     let pointer = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
     // SAFETY: a capsule of this name holds a stream, which its consumer may move out.
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.as_ptr().cast()) };
-    detached(capsule.py(), || frontend::import_stream(stream))
+    let no_table = |error| invalid!("{name:?} is no table that Fusion can read: {error}");
+    detached(capsule.py(), || frontend::import_stream(stream).map_err(no_table))
 }
 
 /// All the batches, without a copy, after an empty one by which the schema is always checked.
