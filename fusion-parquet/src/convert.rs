@@ -113,7 +113,8 @@ impl Stored {
         Ok(Stored { natural, layout, unsigned, step, in_spark, is_null_type })
     }
 
-    /// The way to read it as `target`. These are the widenings of Spark 4 that lose nothing.
+    /// The way to read it as `target`. These are the widenings of Spark 4 that lose nothing, and
+    /// for embedders `i64` as `i32`, on which writers of one table often differ.
     pub fn read_as(self, target: DataType, spark_types: bool) -> Result<Conversion> {
         use DataType as T;
         let rescale = |whole: u8, scale: u8| {
@@ -127,6 +128,7 @@ impl Stored {
             // Spark reads these from a dictionary, and fails on other pages.
             _ if spark_types && self.layout == Layout::Decimal(None) && target.width() == 8 => None,
             _ if from == target || from.is_timestamp() && target.is_timestamp() => Some(self.step),
+            (T::Int64, T::Int32) if lenient && self.layout == Layout::Eight => Some(KEEP),
             _ if from.is_integer() && target.is_integer() => {
                 (from.width() <= target.width()).then_some(KEEP)
             }
@@ -212,6 +214,10 @@ impl Conversion {
         match (self.step, self.target.width()) {
             (Step::NanosToMicros, _) => self.finish(map(&values, |nanos| nanos.div_euclid(1000))),
             (KEEP, 8) => self.finish(values),
+            (KEEP, 4) => {
+                self.check_range(&values, i32::MIN.into(), i32::MAX.into())?;
+                Ok(Column::new(self.target, map(&values, |value| value as i32)))
+            }
             (Step::Multiply(factor), 8) => self.finish(self.scaled(&values, factor)?),
             _ if self.stored.unsigned => self.of_i128(map(&values, |v| i128::from(v as u64))),
             _ => self.of_i128(map(&values, i128::from)),

@@ -12,8 +12,10 @@ use fusion_core::{
 pub struct Widened {
     plan: Plan,
     /// The partitions and order that its last window has left it in.
-    sorted: Option<(Vec<Expr>, Vec<(Expr, SortOrder)>)>,
+    sorted: Option<(Vec<Expr>, Order)>,
 }
+
+type Order = Vec<(Expr, SortOrder)>;
 
 fn call(name: &str, args: impl Into<Vec<Expr>>) -> Result<Expr> {
     Expr::call(name, args.into(), Options::ANSI)

@@ -38,6 +38,17 @@ fn unless_refused(result: Result<Scalar>) -> Option<Scalar> {
 }
 
 #[test]
+fn embedders_read_longs_as_ints_that_hold_them() {
+    let as_int = |value: i64, options| {
+        first(&[("n", Arc::new(Int64Array::from(vec![value])))], &[], ("n", T::Int32), options)
+    };
+    assert_eq!(as_int(-1 << 31, ReadOptions::default()).unwrap(), Int(-1 << 31));
+    let too_long = as_int(1 << 31, ReadOptions::default()).unwrap_err().to_string();
+    assert!(too_long.contains("2147483648 does not fit i32"), "{too_long}");
+    assert_eq!(unless_refused(as_int(1, spark())), None);
+}
+
+#[test]
 fn widens_without_loss_or_refuses() {
     let decimal = |precision, scale| T::Decimal { precision, scale };
     let int: ArrayRef = Arc::new(Int32Array::from(vec![-7]));

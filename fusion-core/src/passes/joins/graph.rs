@@ -229,8 +229,8 @@ impl Graph {
         }
         for leaf in members(reads) {
             if self.leaves[leaf].attachment.is_none()
-                && !tests_either(&self.leaves[leaf].plan)
                 && let Some(own) = implied(&test, |part| self.reads(part) == 1 << leaf)?
+                && !has_or_of(&self.leaves[leaf].plan, own.columns().len())
             {
                 self.filter(leaf, &own)?;
             }
@@ -286,13 +286,12 @@ fn over(expr: &Expr, columns: &[Expr]) -> Result<Expr> {
     expr.substitute(|at, _| columns[at].clone())
 }
 
-/// Whether it filters by an OR of ANDs, as after a producer has drawn what one implies.
-fn tests_either(plan: &Plan) -> bool {
-    let is_either =
-        |test: &Expr| test.calls("or") && test.args().iter().any(|arm| arm.calls("and"));
+/// Whether it filters by an OR over so many columns, as when its producer has drawn what one implies.
+fn has_or_of(plan: &Plan, columns: usize) -> bool {
+    let is_like = |test: &Expr| test.calls("or") && test.columns().len() == columns;
     match plan.operator() {
-        Operator::Filter(predicate) => conjuncts(predicate).iter().any(is_either),
-        Operator::Project(_) => tests_either(&plan.inputs()[0]),
+        Operator::Filter(predicate) => conjuncts(predicate).iter().any(is_like),
+        Operator::Project(_) => has_or_of(&plan.inputs()[0], columns),
         _ => false,
     }
 }
