@@ -25,7 +25,7 @@ impl Measure {
             let present =
                 [Ok(Expr::boolean(true))].into_iter().chain(present).collect::<Result<Vec<_>>>()?;
             return match &self.args[..] {
-                [only] => Ok(vec![state.count(only)?]),
+                [only] if !only.can_fail() => Ok(vec![state.count(only)?]),
                 _ => Ok(vec![state.rows_where(Expr::plain("and", present)?)?]),
             };
         };

@@ -266,6 +266,12 @@ impl Adder<'_> {
                     guard,
                 ));
             }
+            // Even a value that is never NULL must be computed, if that can fail.
+            _ if matches!(function.name(), "is_null" | "is_not_null") && args[0].can_fail() => {
+                let value = self.add(&args[0], guard)?;
+                let call = Call::new(function, args, result, options);
+                return Ok(self.graph.place(call, vec![value], guard));
+            }
             Order::UntilDecided => return self.add_chain(function, args, guard),
             Order::All => args.iter().map(|arg| self.add(arg, guard)).collect::<Result<_>>()?,
             Order::UntilNull => {

@@ -233,6 +233,7 @@ impl<'a> Scheduler<'a> {
         }
         due.sort_unstable();
         for id in due {
+            self.keep_order_of_failures(id);
             if let Kind::Transform { body, args, guard } = &graph.nodes[id].kind {
                 let args = args.iter().map(|&arg| self.slot(arg)).collect();
                 let (guard, body) = (guard.map(|guard| self.slot(guard)), self.body(*body));
@@ -260,6 +261,21 @@ impl<'a> Scheduler<'a> {
                 self.tracks[track].computed.push(id);
                 self.cut_if_full(track);
             }
+        }
+    }
+
+    /// A step of its own would run before the current loop. If both can fail on one row, the
+    /// loop's error must be the one raised.
+    fn keep_order_of_failures(&mut self, id: Id) {
+        let is_failing_step = match &self.graph.nodes[id].kind {
+            Kind::Call { call, .. } => {
+                matches!(call.body(), Body::Kernel { .. }) && call.can_fail()
+            }
+            other => matches!(other, Kind::Transform { .. }),
+        };
+        let can_fail = |term: &Term| matches!(term, Term::Call { call, .. } if call.can_fail());
+        if is_failing_step && self.tracks[BATCH].spec.terms.iter().any(can_fail) {
+            self.cut(BATCH);
         }
     }
 
