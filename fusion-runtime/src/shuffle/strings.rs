@@ -145,6 +145,11 @@ impl Strings {
         if self.codes.is_empty() {
             return Ok(entries);
         }
+        // Kernels read every entry, and the no bytes of a NULL are no packed value.
+        let is_value = |view: &View| u8::from(!view.is_empty());
+        let has_parts = data_type.is_nested() && !data_type.parts().is_empty();
+        let validity = has_parts.then(|| entries.values().iter().map(is_value).collect());
+        let entries = entries.with_validity(validity);
         let pays = entries.len() * ROWS_PER_ENTRY <= self.codes.len();
         let column = Column::encoded(self.codes, Dictionary::new(entries))?;
         Ok(if pays { column } else { column.flatten() })
