@@ -20,6 +20,7 @@ mod foreign;
 pub mod hybrid;
 mod index;
 mod leaf;
+mod lists;
 mod nested;
 mod options;
 mod page;

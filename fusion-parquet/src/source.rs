@@ -4,7 +4,9 @@ use crate::file::{Origin, in_column};
 use crate::queue::{Morsel, Next, Queue};
 use crate::{chunk::ChunkReader, nested::NestedReader, page::Workspace};
 use fusion_core::{Error, Result};
-use fusion_runtime::{BATCH_BYTES, BATCH_ROWS, Column, Dictionary, Position, Selection, Source};
+use fusion_runtime::{
+    BATCH_BYTES, BATCH_ROWS, Column, Dictionary, Part, Position, Selection, Source,
+};
 use std::{ops::Range, sync::Arc};
 
 pub struct Worker {
@@ -130,10 +132,10 @@ impl Source for Worker {
         }))
     }
 
-    fn field(
+    fn part(
         &mut self,
         index: usize,
-        field: usize,
+        part: &Part,
         selection: Option<&Selection>,
     ) -> Result<Option<Column>> {
         let Some(Group { morsel: Morsel { file, .. }, readers, .. }) = &mut self.group else {
@@ -141,9 +143,8 @@ impl Source for Worker {
         };
         let Reader::Nested(reader) = &mut readers[index] else { return Ok(None) };
         let (rows, input) = (self.batch.clone(), &file.footer.input);
-        let column = reader.read(rows, Some(field), selection, input, &mut self.workspace);
-        column
-            .map(Some)
+        reader
+            .part(rows, part, selection, input, &mut self.workspace)
             .map_err(|error| in_column(&file.path, &self.queue.request.columns[index], error))
     }
 
@@ -168,7 +169,7 @@ impl Source for Worker {
                 Ok(Column::new(field.data_type, picked.unwrap_or(all)))
             }
             Reader::Flat(reader) => reader.read(rows, selection, input, workspace),
-            Reader::Nested(reader) => reader.read(rows, None, selection, input, workspace),
+            Reader::Nested(reader) => reader.read(rows, selection, input, workspace),
         };
         column.map_err(|error| in_column(&file.path, field, error))
     }

@@ -4,7 +4,7 @@
 //! at once: a column is read, or taken from an earlier level of the batch, when a step asks for it.
 
 use crate::shuffle::MAX_BLOCK_ROWS;
-use crate::{Batch, Column, Dictionary, Position, Selection, Source, kernels};
+use crate::{Batch, Column, Dictionary, Part, Position, Selection, Source, kernels};
 use fusion_core::program::{Slot, SlotInfo};
 use fusion_core::{DataType, Result, invalid};
 use std::sync::Arc;
@@ -174,13 +174,16 @@ impl Frame {
         Ok(column)
     }
 
-    /// A field of one of the source's structs, if the source can give it without making the struct.
-    pub fn source_field(&mut self, slot: Slot, field: usize) -> Result<Option<Column>> {
+    /// A part of one of the source's nested columns, if the source can give it without the whole.
+    pub fn source_part(&mut self, slot: Slot, part: &Part, output: Slot) -> Result<Option<Column>> {
         if slot >= self.sourced || self.held[slot].is_some() {
             return Ok(None);
         }
-        let column = self.source.field(slot, field, self.levels.first())?;
-        column.map(|own| self.checked(own, self.infos[slot].data_type.parts()[field])).transpose()
+        let (column, info) =
+            (self.source.part(slot, part, self.levels.first())?, self.infos[output]);
+        // Reading the whole then reports the NULL that the query has ruled out.
+        let column = column.filter(|own| info.nullable || !own.may_have_nulls());
+        column.map(|own| self.checked(own, info.data_type)).transpose()
     }
 
     pub fn columns(&mut self, slots: &[Slot]) -> Result<Vec<Column>> {

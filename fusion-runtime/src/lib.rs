@@ -61,4 +61,4 @@ pub use pool::{HostMemory, Pool, Reservation, SpillOptions};
 pub use queue::Queue;
 pub use range_table::RangeTable;
 pub use reader_table::ReaderTable;
-pub use source::{BATCH_BYTES, BATCH_ROWS, Position, ScanRequest, Source, Table};
+pub use source::{BATCH_BYTES, BATCH_ROWS, Part, Position, ScanRequest, Source, Table};

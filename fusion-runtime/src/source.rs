@@ -53,6 +53,23 @@ pub struct Position {
     pub morsel: u64,
 }
 
+/// What a query reads of a nested value. It is NULL where the value is.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Part {
+    /// A struct's field at a position.
+    Field(usize),
+    /// The number of an array's elements or a map's entries, as `i32`.
+    Size,
+    /// The array of a map's keys.
+    Keys,
+    /// The array of its values.
+    Values,
+    /// A map's value for the first key that equals the one row of this flat column, or NULL.
+    /// Equal keys of its type have equal bytes.
+    ValueOf(Column),
+}
+
 /// One worker's share of a scan. Columns are read on demand, so a column costs little or nothing
 /// for rows that a filter has already dropped.
 pub trait Source: Send {
@@ -69,12 +86,12 @@ pub trait Source: Send {
     /// a column and batch.
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column>;
 
-    /// One field of a column of structs, as [`Source::column`] would give it, if that costs less
-    /// than the whole. It may be asked for several, and then for the whole.
-    fn field(
+    /// A part of each value of a nested column, for the rows that [`Source::column`] would give,
+    /// if that costs less than the whole. It may be asked for several, and then for the whole.
+    fn part(
         &mut self,
         _index: usize,
-        _field: usize,
+        _part: &Part,
         _selection: Option<&Selection>,
     ) -> Result<Option<Column>> {
         Ok(None)

@@ -1,6 +1,5 @@
 //! The steps of a pipeline, with what each keeps between batches.
 
-use crate::Column;
 use crate::calls::KernelRunner;
 use crate::compute::ComputeStep;
 use crate::executor::Executor;
@@ -13,15 +12,17 @@ use crate::sink::Collected;
 use crate::streams::{OneRow, Stream};
 use crate::transform::Transformer;
 use crate::unnest::Unnester;
+use crate::{Column, Part};
+use fusion_core::functions::Call;
 use fusion_core::program::{Pipeline, Slot, Step};
 use fusion_core::{Error, Result, Scalar};
 
 pub(crate) enum Stage {
     Compute(ComputeStep),
-    /// A struct's field, straight from the source if that can be.
-    Field {
+    /// A part of a nested value, straight from the source if that can be.
+    Part {
         of: Slot,
-        field: usize,
+        part: Part,
         output: Slot,
         otherwise: ComputeStep,
     },
@@ -45,6 +46,20 @@ pub(crate) enum Stage {
         values: Vec<Slot>,
         group: Option<Slot>,
     },
+}
+
+/// The part of its first argument that a call gives, if a source may have it apart.
+fn part_read_by(call: &Call, args: &[Slot], frame: &Frame) -> Option<Part> {
+    match (call.function.name(), &call.literals[..]) {
+        ("field", &[_, Some(Scalar::Int(at))]) => Some(Part::Field(at as usize)),
+        ("size", _) => Some(Part::Size),
+        ("map_keys", _) => Some(Part::Keys),
+        ("map_values", _) => Some(Part::Values),
+        ("map_get", _) if !call.args[1].is_float() && !call.args[1].is_nested() => {
+            frame.constant(args[1]).filter(|key| !key.may_have_nulls()).cloned().map(Part::ValueOf)
+        }
+        _ => None,
+    }
 }
 
 impl Stage {
@@ -87,16 +102,11 @@ impl Stage {
                     vec![*output],
                     call.is_pure(),
                 );
-                match &call.literals[..] {
-                    &[_, Some(Scalar::Int(field))] if call.function.name() == "field" => {
-                        Stage::Field {
-                            of: args[0],
-                            field: field as usize,
-                            output: *output,
-                            otherwise: step,
-                        }
+                match part_read_by(call, args, frame) {
+                    Some(part) => {
+                        Stage::Part { of: args[0], part, output: *output, otherwise: step }
                     }
-                    _ => Stage::Compute(step),
+                    None => Stage::Compute(step),
                 }
             }
             Step::Filter(slot) => Stage::Filter(*slot),
@@ -159,8 +169,8 @@ impl Stage {
             (Stage::Compute(step), groups) => {
                 return step.run(frame, groups.map_or(std::ptr::null_mut(), GroupTable::records));
             }
-            (Stage::Field { of, field, output, otherwise }, _) => {
-                match frame.source_field(*of, *field)? {
+            (Stage::Part { of, part, output, otherwise }, _) => {
+                match frame.source_part(*of, part, *output)? {
                     Some(column) => frame.set(*output, column),
                     None => return otherwise.run(frame, std::ptr::null_mut()),
                 }

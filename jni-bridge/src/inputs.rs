@@ -7,7 +7,7 @@ use crate::stream::Stream;
 use crate::wire::{Reader, malformed};
 use fusion::parquet::{ColumnRule, Lookup, ParquetTable, ReadOptions, Split};
 use fusion::runtime::{
-    Column, JoinCache, Position, RangeTable, ScanRequest, Selection, Source, Table,
+    Column, JoinCache, Part, Position, RangeTable, ScanRequest, Selection, Source, Table,
 };
 use fusion::{Error, Inputs, Pool, Result, Scalar};
 use std::sync::Arc;
@@ -140,13 +140,13 @@ impl Source for FileSource {
         self.files.column(index, selection).map_err(unreadable)
     }
 
-    fn field(
+    fn part(
         &mut self,
         index: usize,
-        field: usize,
+        part: &Part,
         selection: Option<&Selection>,
     ) -> Result<Option<Column>> {
-        self.files.field(index, field, selection).map_err(unreadable)
+        self.files.part(index, part, selection).map_err(unreadable)
     }
 
     fn bytes(&self) -> usize {

@@ -19,7 +19,10 @@ fn decline_all(call: &Call, _: &[Option<Scalar>]) -> Result<Kernel> {
     call.options.host.ok_or_else(|| invalid!("{call} needs the option host"))?;
     Ok(Box::new(|batch| {
         let wanted = batch.validity.iter().enumerate().filter(|(_, wanted)| **wanted != 0);
-        batch.declined = wanted.map(|(row, _)| row as u32).collect();
+        batch.declined = match batch.validity.contains(&0) {
+            true => wanted.map(|(row, _)| row as u32).collect(),
+            false => (0..batch.validity.len() as u32).collect(),
+        };
         batch.validity.fill(0);
         batch.reason = Some(Declined("a run without a host"));
         Ok(())

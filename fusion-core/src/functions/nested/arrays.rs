@@ -22,8 +22,8 @@ pub(super) fn is_search(args: &[DataType]) -> bool {
 pub const FUNCTIONS: &[Definition] = &[
     entry(
         "size",
-        "The number of an array's elements, as `i32`.",
-        |args, _| matches!(args, [DataType::Array(_)]).then_some(Int32),
+        "The number of an array's elements or a map's entries, as `i32`.",
+        |args, _| matches!(args, [DataType::Array(_) | DataType::Map(_)]).then_some(Int32),
         |_| Body::infallible(size),
     ),
     entry(
@@ -75,7 +75,14 @@ pub const FUNCTIONS: &[Definition] = &[
     ),
 ];
 
-fn size(_: &Call, _: &[Option<Scalar>]) -> Result<Kernel> {
+fn size(call: &Call, _: &[Option<Scalar>]) -> Result<Kernel> {
+    if let DataType::Map(_) = call.args[0] {
+        return Ok(Box::new(|batch| {
+            let packed = batch.args[0].texts();
+            let keys = |row| packed(row).bytes().get(8..).unwrap_or_default();
+            batch.fill(|row| Array::new(keys(row), Form::Bytes).len() as i32)
+        }));
+    }
     Ok(Box::new(|batch| {
         // A view holds the first four bytes, which are the length.
         let packed = batch.args[0].texts();

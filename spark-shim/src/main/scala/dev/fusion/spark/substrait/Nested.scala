@@ -46,8 +46,10 @@ private[substrait] object Nested {
     case e: GetArrayStructFields => Call("array_fields", Seq(e.child, Literal(e.ordinal)))
 
     case CreateArray(elements, _) if elements.nonEmpty => Call("make_array", elements)
-    case Size(array, false) if isArray(array) => Call("size", Seq(array))
-    case Size(map, false) => Call("size", Seq(MapKeys(map)))
+    case Size(collection, false) => Call("size", Seq(collection))
+    // Spark puts this test before a look-up. A scan has sizes without packing its maps.
+    case IsNotNull(map: Attribute) if map.dataType.isInstanceOf[MapType] =>
+      Call("is_not_null", Seq(Size(map, legacySizeOfNull = false)))
     case Size(collection, true) => Call("coalesce", Seq(Size(collection, false), Literal(-1)))
     case GetArrayItem(array, index, fails) if index.dataType == IntegerType =>
       Call("array_get", Seq(array, index), OnError.failing(fails), declines = fails)
