@@ -12,8 +12,8 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.api.java.UDF1;
-import org.apache.spark.sql.types.DataTypes;
+import scala.reflect.api.TypeTags;
+import scala.runtime.java8.JFunction1$mcJJ$sp;
 
 /**
  * The Spark application of the demo and the benchmarks. Its one argument is a JSON job: a table to
@@ -59,7 +59,7 @@ public final class Runner {
     for (Map.Entry<String, JsonNode> table : job.get("tables").properties()) {
       spark.read().parquet(table.getValue().asText()).createOrReplaceTempView(table.getKey());
     }
-    spark.udf().register("cheap", (UDF1<Long, Long>) n -> n % 1000 * 3 + 1, DataTypes.LongType);
+    registerScalaUdf(spark);
     for (JsonNode query : job.get("queries")) {
       String name = query.asText();
       String text = Files.readString(Path.of(job.get("folder").asText(), name + ".sql"));
@@ -73,6 +73,14 @@ public final class Runner {
       System.out.writeBytes(JSON.writeValueAsBytes(outcome));
       System.out.println();
     }
+  }
+
+  /** What scalac makes of {@code spark.udf.register("cheap", (n: Long) => n % 1000 * 3 + 1)}. */
+  @SuppressWarnings("unchecked")
+  private static void registerScalaUdf(SparkSession spark) {
+    JFunction1$mcJJ$sp cheap = n -> n % 1000 * 3 + 1;
+    var tag = ((TypeTags) scala.reflect.runtime.package$.MODULE$.universe()).TypeTag().Long();
+    spark.udf().register("cheap", cheap, tag, tag);
   }
 
   /** Each run parses, plans, executes and collects. */

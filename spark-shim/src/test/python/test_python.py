@@ -241,7 +241,10 @@ class PythonSuite(unittest.TestCase):
         def collected(enabled: bool) -> tuple[pd.DataFrame, str]:
             with self.settings({"spark.fusion.enabled": enabled, ARROW + "pyspark.enabled": True}):
                 rows = self.rows.where("id > 3").orderBy("id")
-                return rows.toPandas(), repr(rows.toArrow().to_pydict())
+                answers = rows.toPandas(), repr(rows.toArrow().to_pydict())
+                plan = rows._jdf.queryExecution().executedPlan().toString()
+                self.assertEqual("FusionToArrow" in plan, enabled)
+                return answers
 
         (own, own_arrow), (sparks, sparks_arrow) = collected(True), collected(False)
         self.assertEqual(own.to_csv(), sparks.to_csv())

@@ -3,6 +3,7 @@ package dev.fusion.spark
 import java.util.{Map => JavaMap}
 
 import dev.fusion.api.{Execution, FusionException}
+import dev.fusion.spark.execution.FusionToArrowExec
 import dev.fusion.spark.planning._
 import dev.fusion.spark.verify.Verification
 import org.apache.spark.SparkContext
@@ -65,7 +66,7 @@ class FusionExtensions extends (SparkSessionExtensions => Unit) {
 
         override def postColumnarTransitions: Rule[SparkPlan] = new Rule[SparkPlan] {
           override def apply(plan: SparkPlan): SparkPlan =
-            Exchanges.KeepOnTop(Broadcasts.WithoutConversions(plan))
+            FusionToArrowExec.onTop(Exchanges.KeepOnTop(Broadcasts.WithoutConversions(plan)))
         }
       }
     }

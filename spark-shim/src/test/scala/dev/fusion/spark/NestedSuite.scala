@@ -1,6 +1,7 @@
 package dev.fusion.spark
 
 import dev.fusion.spark.execution.{ExpressionChecks, FusionScanExec}
+import org.apache.spark.sql.fusion.TestShim
 
 /** Structs, arrays and maps: in functions, through every operator, and from files. */
 class NestedSuite extends ExpressionChecks {
@@ -121,6 +122,21 @@ class NestedSuite extends ExpressionChecks {
     )
   }
 
+  test("parts of maps and arrays come straight from the scan") {
+    val parts = """named['k1'], named['k3'].t, named['none'], numbered[1], numbered[7], size(named),
+      size(lists), map_keys(named), map_values(numbered)"""
+    for (rows <- Seq("true", "id % 5 = 1", "named['k2'].n > 0", "k > 9 OR size(ints) = 2"))
+      allNative(s"SELECT $parts FROM nests WHERE $rows")
+    allNative("SELECT numbered[2], numbered, size(numbered), numbered[id % 3] FROM nests")
+    table(
+      "keyed",
+      """SELECT map(concat('a long key, number ', id), id, concat('a long key, number ', -1 - id), NULL) texts,
+        map(id * 1e20BD, 'wide') wide, map(IF(id = 0, -0D, id), id) reals, map_filter(map(1, 1), (k, v) -> false) none
+        FROM range(0, 5000, 1, 1)""")
+    allNative("""SELECT texts['a long key, number 4500'], texts['a long key, number -9'],
+      wide[3e20BD], reals[0], none[1], size(none) FROM keyed""")
+  }
+
   test("comparisons and hashes") {
     sample.check(
       forEach(
@@ -181,6 +197,29 @@ class NestedSuite extends ExpressionChecks {
     agree("SELECT min(ints), max(one), count(DISTINCT reals) FROM nests")
     withSettings(Settings.ConvertAlways.key -> true) {
       agreeNatively("SELECT * FROM (SELECT * FROM nests LIMIT 9999) WHERE size(ints) > k", "Filter")
+    }
+  }
+
+  test("nested values that repeat, with NULLs among them, after a shuffle") {
+    table(
+      "repeats",
+      """SELECT id, IF(id % 3 = 0, NULL, struct(id % 2 n)) r, IF(id % 3 = 0, NULL, map(1, id % 2)) m
+        FROM range(0, 200, 1, 1)""")
+    allNative("SELECT id FROM repeats ORDER BY r, id LIMIT 150")
+    allNative("SELECT hash(r), r = r, map_keys(m), m[1], m FROM (SELECT /*+ REPARTITION(2) */ * FROM repeats)")
+  }
+
+  test("a query that is collected as Arrow gives the engine's batches") {
+    created
+    val batches = "spark.sql.execution.arrow.maxRecordsPerBatch" -> 999
+    for (codec <- Seq("none", "zstd"); rows <- Seq("id > 3", "id + k < -9")) inBothModes(Adaptive) {
+      withSettings(batches, "spark.sql.execution.arrow.compression.codec" -> codec) {
+        def query = spark.sql(s"SELECT * FROM nests WHERE $rows ORDER BY id")
+        val (own, expected) = (query, withoutFusion(TestShim.viaArrow(query)))
+        assert(TestShim.viaArrow(own) == expected)
+        assert(expected.isEmpty || TestShim.arrowSource(own).contains("StageRDD"))
+        assert(Answer.of(own) == withoutFusion(Answer.of(query)))
+      }
     }
   }
 

@@ -2,11 +2,13 @@ package dev.fusion.spark
 
 import java.nio.file.{Files, Path}
 
+import scala.jdk.CollectionConverters._
 import scala.util.control.NonFatal
 
 import dev.fusion.api.Execution
 import dev.fusion.spark.execution.FusionStageExec
 import org.apache.commons.io.FileUtils
+import org.apache.hadoop.mapred.JobConf
 import org.apache.spark.SparkThrowable
 import org.apache.spark.sql.{DataFrame, Row, SparkSession}
 import org.apache.spark.sql.execution._
@@ -119,7 +121,20 @@ object SparkSuite {
   private val root = Files.createTempDirectory("fusion-test")
   sys.addShutdownHook(FileUtils.deleteQuietly(root.toFile): Unit)
 
-  private lazy val session = SparkSession
+  private lazy val session = {
+    val thread = Thread.currentThread
+    thread.setContextClassLoader(new RememberingLoader(thread.getContextClassLoader))
+    val session = start()
+    // Each scan copies and broadcasts Hadoop's thousand defaults, which costs more than its rows.
+    val hadoop = session.sparkContext.hadoopConfiguration
+    new JobConf(hadoop).size() // Its first use has every configuration reload the defaults.
+    val own = hadoop.iterator.asScala.toSeq.filter(_.getKey == "hadoop.tmp.dir")
+    hadoop.clear()
+    own.foreach(entry => hadoop.set(entry.getKey, entry.getValue))
+    session
+  }
+
+  private def start() = SparkSession
     .builder()
     .master("local[2]")
     .config("spark.plugins", classOf[FusionPlugin].getName)
@@ -129,7 +144,7 @@ object SparkSuite {
       "spark.sql.artifact.isolation.enabled",
       "false"
     ) // New sessions then share generated code.
-    .config("spark.sql.broadcastTimeout", "60")
+    .config("spark.sql.broadcastTimeout", sys.props.getOrElse("spark.sql.broadcastTimeout", "60"))
     .config("spark.sql.shuffle.partitions", "2")
     .config("spark.sql.session.timeZone", "UTC")
     .config("spark.sql.datetime.java8API.enabled", "true")
@@ -139,8 +154,10 @@ object SparkSuite {
 
 /** What a query gives, in a form that compares: its error, or its rows in a fixed order. */
 object Answer {
-  def of(query: => DataFrame): Either[String, Seq[String]] =
-    try Right(query.collect().toSeq.map(_.toSeq.map(show).mkString("|")).sorted)
+  def of(query: => DataFrame): Either[String, Seq[String]] = ofRows(query.collect())
+
+  def ofRows(rows: => Array[Row]): Either[String, Seq[String]] =
+    try Right(rows.toSeq.map(_.toSeq.map(show).mkString("|")).sorted)
     catch { case NonFatal(failure) => Left(error(failure)) }
 
   def error(failure: Throwable): String = failure match {

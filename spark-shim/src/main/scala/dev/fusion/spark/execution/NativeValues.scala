@@ -15,8 +15,8 @@ private[execution] object NativeValues {
   /** The bytes of a slot. */
   def width(dataType: DataType): Int = dataType match {
     case _: DecimalType => dataType.defaultSize
-    case _ if UnsafeRow.isFixedLength(dataType) =>
-      dataType.defaultSize
+    case NullType => 8
+    case _ if UnsafeRow.isFixedLength(dataType) => dataType.defaultSize
     case _ => 16
   }
 

@@ -2,7 +2,6 @@ package dev.fusion.spark.execution
 
 import java.nio.ByteBuffer
 
-import scala.annotation.tailrec
 import scala.jdk.CollectionConverters._
 
 import dev.fusion.api.{ArrowOutput, BatchSource, BatchWriter}
@@ -10,7 +9,7 @@ import org.apache.arrow.vector._
 import org.apache.arrow.vector.complex.{ListVector, MapVector, StructVector}
 import org.apache.spark.TaskContext
 import org.apache.spark.sql.catalyst.expressions.{Attribute, SpecializedGetters, UnsafeProjection}
-import org.apache.spark.sql.execution.python.fusion.{ArrowBatches, PythonCall}
+import org.apache.spark.sql.execution.python.fusion.PythonCall
 import org.apache.spark.sql.types._
 import org.apache.spark.sql.vectorized.{ArrowColumnVector, ColumnarBatch, ColumnVector}
 
@@ -21,31 +20,11 @@ private[execution] final class PythonSource(
     arrow: ArrowOutput,
     results: Seq[Attribute],
     context: TaskContext)
-    extends BatchSource
-    with ArrowBatches {
+    extends BatchSource {
 
-  // A thread that feeds an external process can outlive its task, and may be reading a batch.
-  context.addTaskCompletionListener[Unit](_ => arrow.synchronized(arrow.close()))
-
-  private lazy val answers = call.run(this, context).filter(_.numRows > 0)
+  private val sent = new NativeArrowBatches(input, arrow, context)
+  private lazy val answers = call.run(sent, context).filter(_.numRows > 0)
   private lazy val toRow = UnsafeProjection.create(results, results)
-
-  override def isEmpty: Boolean = !input.hasNext
-
-  @tailrec
-  override def lendNext(use: ArrowOutput.Batch => Unit): Boolean = {
-    def lend(areAdded: Boolean) = arrow.synchronized {
-      val batch = arrow.next(areAdded)
-      batch.ifPresent(use(_))
-      batch.isPresent
-    }
-    if (lend(areAdded = false)) true
-    else if (!input.hasNext) lend(areAdded = true)
-    else {
-      arrow.add(input.next().asInstanceOf[NativeBatch].execution)
-      lendNext(use)
-    }
-  }
 
   override def next(writer: BatchWriter): Boolean = answers.hasNext && {
     val batch = answers.next()

@@ -26,7 +26,10 @@ final case class Stride(expression: Expression, arguments: Seq[DataType], reason
   val hasEffects: Boolean = Strides.hasEffects(expression)
 
   /** A loop over the layout that an [[dev.fusion.api.Evaluator]] gets. */
-  private[execution] def loop(partition: Int, results: StrideResults): Consumer[Array[Long]] = {
+  private[execution] def loop(partition: Int, results: StrideResults): Consumer[Array[Long]] =
+    UnboxedLoop.of(expression).getOrElse(general(partition, results))
+
+  private def general(partition: Int, results: StrideResults): Consumer[Array[Long]] = {
     // An exception can leave an expression half way, and one on a dictionary's entry is not raised.
     val own =
       if (hasEffects) expression.freshCopyIfContainsStatefulExpression() else Shim.copy(expression)

@@ -4,6 +4,7 @@ import dev.fusion.spark.Settings
 import dev.fusion.spark.execution.{FusionBroadcastExec, JoinFilterExec}
 import dev.fusion.spark.substrait.{Functions, Types}
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateFunction, Average, Sum}
 import org.apache.spark.sql.catalyst.plans._
 import org.apache.spark.sql.catalyst.plans.physical.{HashPartitioning, IdentityBroadcastMode}
 import org.apache.spark.sql.catalyst.rules.Rule
@@ -12,8 +13,9 @@ import org.apache.spark.sql.execution.adaptive._
 import org.apache.spark.sql.execution.aggregate.HashAggregateExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.joins._
-import org.apache.spark.sql.fusion.BlockShuffle
+import org.apache.spark.sql.fusion.{BlockShuffle, Shim}
 import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.types.{DecimalType, LongType}
 
 /**
  * Keeps rows that cannot join out of shuffles. Where one input of a join is an exchange of filtered
@@ -96,9 +98,24 @@ object JoinFilters extends Rule[SparkPlan] with AliasHelper {
       val measures = aggregate.aggregateExpressions
       val inputs = measures.flatMap(measure => measure.aggregateFunction.children ++ measure.filter)
       (aggregate.groupingExpressions ++ inputs ++ aggregate.resultExpressions)
-        .forall(Functions.isTotal)
+        .forall(Functions.isTotal) && !measures.map(_.aggregateFunction).exists(mayOverflow)
     case sort: SortExec => sort.sortOrder.forall(order => Functions.isTotal(order.child))
     case _ => operator.expressions.forall(Functions.isTotal)
+  }
+
+  private def mayOverflow(function: AggregateFunction): Boolean = function match {
+    case sum: Sum => Types.isInterval(sum) || Shim.evalMode(sum) == EvalMode.ANSI && isWide(sum.child)
+    case mean: Average =>
+      Types.isInterval(mean) ||
+      mean.evalMode == EvalMode.ANSI && mean.child.dataType != LongType && isWide(mean.child)
+    case _ => false
+  }
+
+  /** Whether fewer than billions of these values can add up to more than their sum's type holds. */
+  private def isWide(value: Expression): Boolean = (value, value.dataType) match {
+    case (_: UnscaledValue, _) => false
+    case (_, of: DecimalType) => of.precision + 10 > DecimalType.MAX_PRECISION
+    case (_, of) => of == LongType
   }
 
   /** Finds the lowest places for the filters from one source. */

@@ -24,6 +24,9 @@ private[planning] object PythonCalls {
       case column: Attribute => column
       case value => Alias(value, "argument")()
     }
+    Refusal.when(
+      (sent ++ operator.output.diff(rows.output)).exists(column => Types.hasVoid(column.dataType)),
+      "the type void in Arrow")
     val computed = sent.filterNot(_.isInstanceOf[Attribute])
     val columns = rows.output ++ computed
     def positions(some: Seq[NamedExpression]) =

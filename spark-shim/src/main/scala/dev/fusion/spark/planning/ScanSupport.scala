@@ -31,6 +31,7 @@ private[planning] object ScanSupport {
       Refusal
         .when(scheme != "file", s"the file system $scheme")
     scan.output.foreach(column => Types.of(column.dataType))
+    Refusal.when(Types.hasVoid(scan.schema), "reading the type void")
     val nested = schema.filter(column => Types.isNested(column.dataType))
     Refusal.when(
       ResolveDefaultColumns.hasExistenceDefaultValues(StructType(nested)),

@@ -3,7 +3,7 @@ package dev.fusion.spark.planning
 import dev.fusion.api.{Execution, FusionException}
 import dev.fusion.spark.{Refusal, Settings}
 import dev.fusion.spark.execution._
-import dev.fusion.spark.substrait.Functions
+import dev.fusion.spark.substrait.{Functions, Types}
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.TreeNodeTag
 import org.apache.spark.sql.execution._
@@ -20,11 +20,15 @@ import org.apache.spark.sql.execution.python.fusion.PythonCall
 object StagePlanner extends Rule[SparkPlan] {
   val Reason: TreeNodeTag[String] = TreeNodeTag("fusion.reason")
 
-  /** How the operator above a plan reads it. If it `wantsColumns`, converting rows always pays. */
+  /**
+   * How the operator above a plan reads it. If it `wantsColumns`, converting rows always pays. If it
+   * `stopsEarly`, it asks for one row at a time until the query's limit is met.
+   */
   private final case class Reader(
       ignoresOrder: Boolean,
       mayDropRows: Boolean,
-      wantsColumns: Boolean = false)
+      wantsColumns: Boolean = false,
+      stopsEarly: Boolean = false)
 
   private val AllInOrder = Reader(ignoresOrder = false, mayDropRows = false)
   private val AllInAnyOrder = Reader(ignoresOrder = true, mayDropRows = false)
@@ -75,8 +79,9 @@ object StagePlanner extends Rule[SparkPlan] {
     case _: CoalesceExec | _: TakeOrderedAndProjectExec => plan.mapChildren(convert(_, AllInOrder))
     // The driver's part remains: it runs only as many tasks as it needs.
     case op: CollectLimitExec =>
-      val limited = Refusal.catching(withInputs(LocalLimitExec(op.limit, op.child), AllInOrder))
-      op.withNewChildren(Seq(limited.getOrElse(convert(op.child, AllInOrder))))
+      val limited = Refusal.catching(withInputs(LimitedUdfs.first(op.limit, op.child), AllInOrder))
+      val lazily = AllInOrder.copy(stopsEarly = op.limit >= 0)
+      op.withNewChildren(Seq(limited.getOrElse(convert(op.child, lazily))))
     case _ =>
       attempt(plan)(withInputs(plan, reader))
         .getOrElse(plan.mapChildren(convert(_, readerOfChildren(plan, reader))))
@@ -107,6 +112,12 @@ object StagePlanner extends Rule[SparkPlan] {
       !pays(stage) && !reader.wantsColumns && !Settings.ConvertAlways(conf),
       "its input comes from Spark, and copying it in would not pay")
     Refusal.when(
+      stage.children.exists(input => Types.hasVoid(input.schema) && !givesOwnBatches(input)),
+      "Spark cannot make columns of the type void")
+    Refusal.when(
+      reader.stopsEarly && LimitedUdfs.streamsThroughUdf(top),
+      "its UDF would see rows that the query's limit spares it")
+    Refusal.when(
       reader.mayDropRows && yieldsFallible(stage.operators),
       "it could fail on a row for which the Spark operator above would not evaluate it")
     Refusal.when(
@@ -123,10 +134,15 @@ object StagePlanner extends Rule[SparkPlan] {
 
   private def isNative(plan: SparkPlan): Boolean = Refusal.catching(stage(plan, AllInOrder)).isRight
 
+  private def givesOwnRows(input: SparkPlan): Boolean =
+    input.isInstanceOf[NativeLeaf] || Exchanges.givesBlocks(input) ||
+      StageBuilder.endsStage(input) && isNative(input)
+
+  private def givesOwnBatches(input: SparkPlan): Boolean =
+    givesOwnRows(input) || FusionBroadcastExec.behind(input).nonEmpty
+
   /** Native input always pays. Copying Spark's columns in pays for an aggregate. */
-  private def pays(stage: FusionStageExec): Boolean = stage.children
-    .exists(input => input.isInstanceOf[NativeLeaf] || Exchanges.givesBlocks(input)) ||
-    stage.children.exists(input => StageBuilder.endsStage(input) && isNative(input)) ||
+  private def pays(stage: FusionStageExec): Boolean = stage.children.exists(givesOwnRows) ||
     stage.children.forall(_.supportsColumnar) &&
     stage.operators.exists(_.isInstanceOf[BaseAggregateExec])
 
@@ -140,7 +156,8 @@ object StagePlanner extends Rule[SparkPlan] {
       case _: SortExec => false
       case _: BaseLimitExec => above.mayDropRows
       case _ => operator.isInstanceOf[CodegenSupport]
-    }
+    },
+    stopsEarly = above.stopsEarly && LimitedUdfs.streams(operator)
   )
 
   private def yieldsFallible(operator: SparkPlan): Boolean = operator match {

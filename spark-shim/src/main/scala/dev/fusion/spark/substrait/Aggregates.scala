@@ -24,7 +24,7 @@ private[spark] object Aggregates {
 
   def relation(op: BaseAggregateExec, input: Message, writer: PlanWriter): Message = {
     Refusal.when(op.isStreaming, "a streaming aggregate")
-    val measures = op.aggregateExpressions
+    val measures = Hoisted.measures(op)
     // Buffers are the input's last columns. Their ids change whenever a function is copied.
     val buffers = measures.filter(merges).flatMap(_.aggregateFunction.inputAggBufferAttributes)
     val own = op.child.output.dropRight(buffers.length) ++ buffers

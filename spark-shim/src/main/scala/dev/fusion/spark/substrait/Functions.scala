@@ -119,7 +119,16 @@ object Functions {
   /** The call that means the same as `expression`. Throws a [[Refusal]] if there is none. */
   def call(expression: Expression): Call = {
     DecimalQuirks.check(expression)
+    Refusal.when(
+      expression.children.exists(_.dataType == NullType) && !takesAnyType(expression),
+      s"${name(expression)} of the type void")
     families.applyOrElse(expression, (e: Expression) => throw Refusal(s"the expression ${name(e)}"))
+  }
+
+  private def takesAnyType(e: Expression): Boolean = e match {
+    case _: If | _: CaseWhen | _: Coalesce | _: IsNull | _: IsNotNull | _: BinaryComparison => true
+    case _: CreateArray | _: CreateNamedStruct | _: HashExpression[_] => true
+    case _ => false
   }
 
   private def name(e: Expression): String = e match {
@@ -136,7 +145,8 @@ object Functions {
 
   /** Another expression with the meaning of `e`, if the engine runs it as that. */
   def rewritten(e: Expression): Option[Expression] = e match {
-    case Cast(Literal(null, NullType), to, _, _) => Some(Literal(null, to))
+    case Cast(void, to, _, _) if void.dataType == NullType =>
+      Option.when(isTotal(void))(Literal(null, to))
     case _ => Lambdas.rewritten.orElse(Nested.rewritten).lift(e)
   }
 

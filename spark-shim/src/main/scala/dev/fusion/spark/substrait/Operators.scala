@@ -36,9 +36,9 @@ object Operators {
     operator match {
       case input: StageInput => read(input)
       case op: FilterExec => filter(op, inputs.head, writer)
-      case ProjectExec(list, below) =>
-        val scope = Scope.of(below.output)
-        project(inputs.head, below.output.length, list.map(writer.expression(_, scope)))
+      case op: ProjectExec =>
+        val (scope, columns) = (Scope.of(op.child.output), Hoisted.columns(op))
+        project(inputs.head, op.child.output.length, columns.map(writer.expression(_, scope)))
       case op: BaseJoinExec => Joins.relation(op, inputs, writer)
       case op: ExpandExec => Joins.expand(op, inputs.head, writer)
       case op: GenerateExec => Generators.relation(op, inputs.head, writer)
@@ -88,7 +88,7 @@ object Operators {
    * Spark's generated filter tests a column for NULL just before the first other conjunct that
    * reads it, and leaves the remaining NULL tests to the end. That decides which rows can fail.
    */
-  private def inSparksOrder(condition: Expression): Seq[Expression] = {
+  private[spark] def inSparksOrder(condition: Expression): Seq[Expression] = {
     val conjuncts = condition match {
       case chain: And => Functions.operands(chain)
       case single => Seq(single)

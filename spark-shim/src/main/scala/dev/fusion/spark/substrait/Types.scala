@@ -5,6 +5,7 @@ import dev.fusion.spark.substrait.Message._
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{Expression, SpecializedGetters}
 import org.apache.spark.sql.catalyst.util.{ArrayData, MapData}
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -32,6 +33,9 @@ object Types {
   def isInterval(e: Expression): Boolean =
     e.dataType.isInstanceOf[YearMonthIntervalType] || e.dataType.isInstanceOf[DayTimeIntervalType]
 
+  /** Whether a type is or holds that of NULL, which the engine knows only as a `BIGINT`. */
+  def hasVoid(dataType: DataType): Boolean = Shim.holds(dataType)(_ == NullType)
+
   /** A `Type`. */
   def of(dataType: DataType, nullable: Boolean = true): Message = {
     def nullability(field: Int) = int(field, if (nullable) 1 else 2)
@@ -41,6 +45,8 @@ object Types {
         child(24, int(1, d.scale.toLong), int(2, d.precision.toLong), nullability(4))
       case _: YearMonthIntervalType => of(IntegerType, nullable)
       case _: DayTimeIntervalType => of(LongType, nullable)
+      // In Spark's arrays and structs too it takes eight bytes.
+      case NullType => of(LongType, nullable = true)
       case ArrayType(element, _) => child(27, child(1, within(element)), nullability(3))
       case MapType(key, value, _) =>
         child(28, child(1, within(key)), child(2, within(value)), nullability(4))

@@ -1,13 +1,29 @@
 package dev.fusion.spark.proof
 
+import java.util.concurrent.atomic.AtomicLong
+
 import scala.util.Random
 
 import dev.fusion.spark.{RandomSql, Settings}
 import org.apache.commons.io.FileUtils
+import org.apache.spark.scheduler.{SparkListener, SparkListenerTaskEnd}
+import org.apache.spark.sql.fusion.TestShim
 
 /** Random schemas, rows and queries, in both ANSI modes. A round is 200 queries on one pair of tables. */
 class FuzzSuite extends Proof {
   private val Queries = 200
+
+  /** `-Dfusion.test.seeds=3,17` runs just those rounds again. */
+  private val seeds: Seq[Long] = sys.props
+    .get("fusion.test.seeds")
+    .fold[Seq[Long]](RandomSql.seed until RandomSql.seed + RandomSql.rounds)(
+      _.split(',').toSeq.map(_.toLong))
+
+  private val spills = new AtomicLong
+  private val spillCounter = new SparkListener {
+    override def onTaskEnd(end: SparkListenerTaskEnd): Unit =
+      if (Option(end.taskMetrics).exists(_.diskBytesSpilled > 0)) spills.incrementAndGet(): Unit
+  }
 
   private def round(seed: Long): Unit = {
     val random = new Random(seed * 0x9e3779b97f4a7c15L)
@@ -36,9 +52,9 @@ class FuzzSuite extends Proof {
       session.conf.set(Adaptive, number % 5 == 0)
       val (expected, planned) = run(session, sql, fusion = false)
       assert(planned.nonEmpty, s"$sql gives $expected")
-      val (actual, query) = run(session, sql, fusion = true)
+      val (actual, query) = withFusion(planned.get)
       // An adaptive plan that has failed does not show how it ran.
-      count(query.filter(_ => actual.isRight || number % 5 != 0))
+      count(Option.when(actual.isRight || number % 5 != 0)(query))
       if (actual != expected && (failsInOrder || actual.isRight || expected.isRight))
         differs(s"seed $seed, query $number, ansi $ansi", sql, expected, actual)
     }
@@ -46,10 +62,15 @@ class FuzzSuite extends Proof {
   }
 
   test("random queries") {
-    for (seed <- RandomSql.seed until RandomSql.seed + RandomSql.rounds) {
-      round(seed)
-      if (RandomSql.rounds > 1) println(s"seed $seed: so far $tally")
-    }
+    spark.sparkContext.addSparkListener(spillCounter)
+    try
+      for (seed <- seeds) {
+        round(seed)
+        TestShim.awaitListeners(spark.sparkContext)
+        if (seeds.length > 1) println(s"seed $seed: so far $tally, $spills tasks spilled")
+        assert(seed % 25 != 0 || spills.get > 0)
+      }
+    finally spark.sparkContext.removeSparkListener(spillCounter)
     assert(conclude() > 0.9)
   }
 }

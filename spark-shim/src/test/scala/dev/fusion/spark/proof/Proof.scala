@@ -5,7 +5,9 @@ import scala.util.Try
 
 import dev.fusion.spark.{Answer, Settings, SparkSuite}
 import dev.fusion.spark.execution.FusionStageExec
-import org.apache.spark.sql.{DataFrame, SparkSession}
+import org.apache.spark.sql.{classic, DataFrame, Encoders, Row, SparkSession}
+import org.apache.spark.sql.catalyst.CatalystTypeConverters
+import org.apache.spark.sql.execution.SQLExecution
 
 /** Compares very many queries with Spark, and counts how they ran, since falling back proves nothing. */
 abstract class Proof extends SparkSuite {
@@ -35,8 +37,25 @@ abstract class Proof extends SparkSuite {
   def run(session: SparkSession, sql: String, fusion: Boolean): (Outcome, Option[DataFrame]) = {
     session.conf.set(Settings.Enabled.key, fusion)
     var query = Option.empty[DataFrame]
-    val answer = Answer.of { query = Some(session.sql(sql)); query.get }
+    val answer = Answer.ofRows { query = Some(session.sql(sql)); rows(query.get) }
     (answer, query)
+  }
+
+  /** Fusion's answer to a query that Spark has run. Analysing it again would only take time. */
+  def withFusion(sparks: DataFrame): (Outcome, DataFrame) = {
+    val (session, analysed) = (sparks.queryExecution.sparkSession, sparks.queryExecution.analyzed)
+    session.conf.set(Settings.Enabled.key, true)
+    val query = new classic.Dataset(session, analysed, Encoders.row(analysed.schema))
+    (Answer.ofRows(rows(query)), query)
+  }
+
+  /** As `collect`, without events for listeners and a compiled decoder for each query. */
+  private def rows(query: DataFrame): Array[Row] = {
+    val (execution, session) = (query.queryExecution, query.queryExecution.sparkSession)
+    session.withActive(SQLExecution.withSQLConfPropagated(session) {
+      val toRow = CatalystTypeConverters.createToScalaConverter(query.schema)
+      execution.executedPlan.executeCollect().map(toRow(_).asInstanceOf[Row])
+    })
   }
 
   /** How a query ran, unless it could not be planned or had nothing to run. */

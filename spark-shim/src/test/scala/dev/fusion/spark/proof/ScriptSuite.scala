@@ -97,15 +97,17 @@ class ScriptSuite extends Proof {
 
   private def compare(session: SparkSession, name: String, sql: String): Unit = {
     val (expected, planned) = run(session, sql, fusion = false)
-    for (plan <- planned.map(_.queryExecution.analyzed) if !plan.containsPattern(CURRENT_LIKE)) {
-      val (actual, query) = run(session, sql, fusion = true)
-      count(query)
+    for (sparks <- planned if !sparks.queryExecution.analyzed.containsPattern(CURRENT_LIKE)) {
+      val (actual, query) = withFusion(sparks)
+      count(Some(query))
       // Verifying allows what Spark leaves open: the order of float additions, the rows of a LIMIT.
       def isVerified = try {
         session.conf.set(Settings.Verify.key, true)
         run(session, sql, fusion = true)._1.isRight
       } finally session.conf.unset(Settings.Verify.key)
-      if (actual != expected && !(actual.isRight && expected.isRight && isVerified))
+      // Spark cannot send some plans with session variables to its tasks.
+      val isSparksFault = actual.isRight && expected.left.exists(_.contains("NotSerializable"))
+      if (actual != expected && !isSparksFault && !(actual.isRight && expected.isRight && isVerified))
         differs(name, sql, expected, actual)
     }
   }

@@ -4,9 +4,11 @@ import java.io.File
 
 import org.apache.spark.{SparkContext, SparkEnv, TaskContext}
 import org.apache.spark.memory.MemoryConsumer
-import org.apache.spark.sql.Column
-import org.apache.spark.sql.catalyst.expressions.Expression
-import org.apache.spark.sql.classic.ExpressionUtils
+import org.apache.spark.sql.{Column, DataFrame}
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.{Expression, UnsafeProjection}
+import org.apache.spark.sql.classic.{Dataset, ExpressionUtils}
+import org.apache.spark.sql.execution.arrow.ArrowConverters
 
 /** What the tests need of Spark's private parts. */
 object TestShim {
@@ -29,6 +31,18 @@ object TestShim {
 
   def removeShuffle(id: Int): Unit =
     SparkEnv.get.blockManager.master.removeShuffle(id, blocking = true)
+
+  private def arrowBatches(query: DataFrame) = query.asInstanceOf[Dataset[_]].toArrowBatchRdd
+
+  /** The rows in the batches that `toArrow` would get. */
+  def viaArrow(query: DataFrame): Seq[InternalRow] = {
+    val batches = arrowBatches(query).collect().iterator
+    val rows = ArrowConverters.fromBatchIterator(batches, query.schema, "UTC", true, false, null)
+    rows.map(UnsafeProjection.create(query.schema)).map(_.copy()).toSeq
+  }
+
+  /** The class of the RDD that those batches are made from. */
+  def arrowSource(query: DataFrame): String = arrowBatches(query).firstParent[Any].getClass.getName
 
   def column(e: Expression): Column = ExpressionUtils.column(e)
 }

@@ -3,19 +3,13 @@ package org.apache.spark.sql.execution.python.fusion
 import java.io.DataOutputStream
 import java.nio.channels.Channels
 
-import scala.jdk.CollectionConverters._
-
 import dev.fusion.api.ArrowOutput
-import org.apache.arrow.memory.{ArrowBuf, ReferenceManager}
-import org.apache.arrow.vector.compression.CompressionUtil
 import org.apache.arrow.vector.ipc.{ArrowStreamWriter, WriteChannel}
 import org.apache.arrow.vector.ipc.message._
 import org.apache.spark.{SparkEnv, TaskContext}
 import org.apache.spark.api.python.PythonWorker
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.execution.arrow.ArrowCompressionUtils
 import org.apache.spark.sql.execution.python.RowInputArrowPythonRunner
-import org.apache.spark.sql.internal.SQLConf
 
 /** The engine's Arrow batches for one Python worker. */
 trait ArrowBatches {
@@ -41,10 +35,7 @@ private trait NativeInput { self: RowInputArrowPythonRunner =>
       rows: Iterator[Iterator[InternalRow]],
       partition: Int,
       context: TaskContext): Writer = new Writer(env, worker, rows, partition, context) {
-    private val codec = ArrowCompressionUtils
-      .createCompressionCodec(
-        SQLConf.get.arrowCompressionCodec,
-        SQLConf.get.arrowZstdCompressionLevel)
+    private val messages = new ArrowMessages(allocator, isWrapped)
     private var isInStream = false
 
     context.addTaskCompletionListener[Unit] { _ =>
@@ -72,7 +63,7 @@ private trait NativeInput { self: RowInputArrowPythonRunner =>
       val wrote = batches.lendNext { batch =>
         if (isGrouped && batch.startsGroup) begin()
         val before = channel.getCurrentPosition
-        write(batch, channel)
+        messages.write(batch, channel)
         pythonMetrics("pythonDataSent") += channel.getCurrentPosition - before
       }
       if (!wrote) {
@@ -80,25 +71,6 @@ private trait NativeInput { self: RowInputArrowPythonRunner =>
         if (isGrouped) out.writeInt(0)
       }
       wrote
-    }
-
-    private def write(batch: ArrowOutput.Batch, channel: WriteChannel): Unit = {
-      // The struct is one more node, with an empty validity.
-      def pairs(ofStruct: Long, numbers: Array[Long]) =
-        (Option.when(isWrapped)(Array(ofStruct, 0L)).iterator ++ numbers.grouped(2)).toList
-      val nodes =
-        pairs(batch.rows.toLong, batch.nodes).map(own => new ArrowFieldNode(own(0), own(1)))
-      val buffers = pairs(0, batch.buffers).map { own =>
-        val lent = new ArrowBuf(ReferenceManager.NO_OP, null, own(1), own(0))
-        codec.compress(allocator, lent.writerIndex(own(1)))
-      }
-      val compression = CompressionUtil.createBodyCompression(codec)
-      val message = new ArrowRecordBatch(batch.rows, nodes.asJava, buffers.asJava, compression)
-      try MessageSerializer.serialize(channel, message): Unit
-      finally {
-        message.close()
-        buffers.foreach(_.close())
-      }
     }
   }
 }
