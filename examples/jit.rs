@@ -2,18 +2,15 @@
 
 use fusion::arrow_array::{Int64Array, RecordBatch};
 use fusion::{AggregateFunction, DataType, Expr, Field, Inputs, Measure, MemoryTable, Options};
-use fusion::{Plan, Query, Scalar};
+use fusion::{Plan, Query};
 use std::{error::Error, sync::Arc};
 
 fn main() -> Result<(), Box<dyn Error>> {
     // SELECT sum(x * x) FROM numbers WHERE x < :bound
     let numbers = Plan::scan("numbers", vec![Field::new("x", DataType::Int64, false)]);
-    let (x, bound) = (numbers.column(0)?, Expr::parameter(0, DataType::Int64));
-    let square = Expr::call("multiply", vec![x.clone(), x.clone()], Options::ANSI)?;
-    let total = Measure::new("total", AggregateFunction::Sum, vec![square], Options::ANSI)?;
-    let plan = numbers
-        .filter(Expr::call("less", vec![x, bound], Options::ANSI)?)?
-        .aggregate(vec![], vec![total])?;
+    let (x, bound) = (numbers.col("x")?, Expr::parameter(0, DataType::Int64));
+    let total = Measure::new("total", AggregateFunction::Sum, vec![x.times(&x)?], Options::ANSI)?;
+    let plan = numbers.filter(x.less_than(bound)?)?.aggregate(vec![], vec![total])?;
     let query = Query::new(plan, vec![Field::new("bound", DataType::Int64, false)])?;
 
     let compiled = fusion::jit::compile(&query)?;
@@ -21,7 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let x = Arc::new(Int64Array::from_iter_values(0..1_000_000));
     let table = MemoryTable::new(vec![RecordBatch::try_from_iter([("x", x as _)])?]);
-    let inputs = Inputs::new().table("numbers", table).parameter("bound", Scalar::Int(1000));
+    let inputs = Inputs::new().table("numbers", table).parameter("bound", 1000);
     println!("{:?}", compiled.run(inputs, 2)?[0]["total"]);
     Ok(())
 }

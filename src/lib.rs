@@ -20,6 +20,13 @@ mod evaluators;
 pub mod frontend;
 pub mod pipeline;
 
+#[cfg(all(feature = "jit", feature = "parquet", feature = "stream", feature = "substrait"))]
+#[doc = include_str!("../docs/embedding.md")]
+pub mod guide {
+    #[doc = include_str!("../docs/streaming.md")]
+    pub mod streaming {}
+}
+
 pub use fusion_core::Signature;
 pub use fusion_core::window::{Bound, Window, WindowFunction};
 pub use fusion_core::{

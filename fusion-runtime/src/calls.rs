@@ -101,6 +101,10 @@ impl Computation for KernelRunner {
         90
     }
 
+    fn retire(&mut self) -> bool {
+        self.call.options.host.is_none()
+    }
+
     fn stopped(&mut self) -> Option<usize> {
         self.stopped.take()
     }

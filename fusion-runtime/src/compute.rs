@@ -4,10 +4,14 @@ use crate::frame::{Frame, Snapshot};
 use crate::{Column, Dictionary, Selection, kernels};
 use fusion_core::program::Slot;
 use fusion_core::{Error, Result};
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// A dictionary is worth evaluating once its rows have cost this fraction of that.
 const ENTRIES_PER_ROW: usize = 4;
+
+/// A step's operands, which mostly need no allocation.
+type Columns = SmallVec<[Column; 8]>;
 
 /// What a computation reads.
 pub(crate) struct Operands<'a> {
@@ -32,6 +36,11 @@ pub(crate) trait Computation: Send {
     /// The first row that the last call had no room for.
     fn stopped(&mut self) -> Option<usize> {
         None
+    }
+
+    /// Lets go of its run, and tells whether it can then serve another.
+    fn retire(&mut self) -> bool {
+        false
     }
 }
 
@@ -69,6 +78,12 @@ impl ComputeStep {
         self.unfinished.is_some()
     }
 
+    /// As [`Computation::retire`].
+    pub fn retire(&mut self) -> bool {
+        (self.remembered, self.unfinished) = (None, None);
+        self.computation.retire()
+    }
+
     /// Runs the step. If a row fails, the frame keeps the rows before it and the error is returned
     /// as a value, to be raised after them.
     pub fn run(&mut self, frame: &mut Frame, records: *mut u8) -> Result<Option<Error>> {
@@ -76,14 +91,15 @@ impl ComputeStep {
             frame.restore(&batch);
             frame.select(rest);
         }
-        let mut columns = self.operands(frame)?;
+        let mut columns = Columns::new();
+        self.gather(frame, &mut columns)?;
         if self.pure && self.run_on_dictionary(frame, &columns)? {
             return Ok(None);
         }
         let rows = frame.rows();
         frame.compact_below(self.computation.compact_below());
         if frame.rows() < rows {
-            columns = self.operands(frame)?;
+            self.gather(frame, &mut columns)?;
         }
         let operands =
             Operands { columns: &mut columns, rows: frame.rows(), mask: frame.mask(), records };
@@ -103,11 +119,12 @@ impl ComputeStep {
         }))
     }
 
-    fn operands(&self, frame: &mut Frame) -> Result<Vec<Column>> {
-        self.inputs
-            .iter()
-            .map(|&slot| frame.constant(slot).cloned().map_or_else(|| frame.column(slot), Ok))
-            .collect()
+    fn gather(&self, frame: &mut Frame, columns: &mut Columns) -> Result<()> {
+        columns.clear();
+        for &slot in &self.inputs {
+            columns.push(frame.constant(slot).cloned().map_or_else(|| frame.column(slot), Ok)?);
+        }
+        Ok(())
     }
 
     /// Where all inputs are encoded by the same codes, computes each entry once and keeps the codes.

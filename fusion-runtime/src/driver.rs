@@ -4,6 +4,7 @@ use crate::emitter::Precompiled;
 use crate::executor::Executor;
 use crate::hosting::Task;
 use crate::run::{Next, Run};
+use crate::spares::Spares;
 use crate::streams::Stream;
 use crate::{Batch, Emitter, Inputs, Pool, arrow, parallel};
 use arrow_array::RecordBatch;
@@ -15,7 +16,20 @@ use std::task::{Context, Poll};
 
 /// A query that is ready to run, any number of times and from any thread. Cloning is cheap.
 #[derive(Clone)]
-pub struct Compiled(Arc<(Program, Box<dyn Emitter>, SchemaRef)>);
+pub struct Compiled(Arc<Whole>);
+
+struct Whole {
+    code: Arc<Code>,
+    schema: SchemaRef,
+    /// Those of each pipeline. They hold the code, so they cannot be part of it.
+    spares: Vec<Spares>,
+}
+
+/// A program with the emitter of its loops.
+pub(crate) struct Code {
+    pub program: Program,
+    pub emitter: Box<dyn Emitter>,
+}
 
 impl Compiled {
     /// Pairs a program with the emitter of its loops.
@@ -24,7 +38,9 @@ impl Compiled {
     /// The program is as [`Program::new`] made it: compiled loops trust its slots and layouts.
     pub unsafe fn new(program: Program, emitter: impl Emitter + 'static) -> Compiled {
         let schema = arrow::export_schema(&program.schema);
-        Compiled(Arc::new((program, Box::new(emitter), schema)))
+        let spares = program.pipelines.iter().map(|_| Spares::default()).collect();
+        let code = Arc::new(Code { program, emitter: Box::new(emitter) });
+        Compiled(Arc::new(Whole { code, schema, spares }))
     }
 
     /// Loads what `pipeline!` compiled.
@@ -41,11 +57,15 @@ impl Compiled {
     }
 
     pub(crate) fn program(&self) -> &Program {
-        &self.0.0
+        &self.0.code.program
     }
 
-    pub(crate) fn emitter(&self) -> &dyn Emitter {
-        &*self.0.1
+    pub(crate) fn code(&self) -> &Arc<Code> {
+        &self.0.code
+    }
+
+    pub(crate) fn spares(&self, pipeline: usize) -> &Spares {
+        &self.0.spares[pipeline]
     }
 
     /// The columns of the result.
@@ -55,7 +75,7 @@ impl Compiled {
 
     /// The same as Arrow has them.
     pub fn arrow_schema(&self) -> &SchemaRef {
-        &self.0.2
+        &self.0.schema
     }
 
     /// The parameters that a run must be given.

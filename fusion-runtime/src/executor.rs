@@ -6,8 +6,9 @@ use crate::join::{Joined, Rounds, Turn};
 use crate::metrics::Meter;
 use crate::open::Context;
 use crate::sink::Collected;
+use crate::spares::{Spares, Works, compute_constants};
 use crate::stage::Stage;
-use crate::streams::{OneRow, Stream};
+use crate::streams::{NoSource, Stream};
 use crate::{Batch, Progress, Reservation, Source};
 use fusion_core::program::{Origin, Pipeline, Step};
 use fusion_core::{Error, Result};
@@ -22,11 +23,12 @@ pub(crate) enum Feed {
 }
 
 pub(crate) struct Executor {
-    frame: Frame,
+    works: Box<Works>,
+    /// Whether it runs all steps of its pipeline on a source, so that its works can be a spare.
+    is_whole: bool,
     rounds: Option<Box<Rounds>>,
     /// The table of a round that has just ended.
     finished: Option<Arc<Joined>>,
-    stages: Vec<Stage>,
     pub collected: Collected,
     /// Counts the source's buffers.
     held: Reservation,
@@ -42,12 +44,8 @@ impl Executor {
     /// Computes a pipeline's constant slots.
     pub fn set_up(context: &Context, pipeline: &Pipeline) -> Result<Constants> {
         let unknown = vec![None; pipeline.slots.len()];
-        let mut frame =
-            Frame::new(OneRow::default().into_source(), Vec::new(), &pipeline.slots, 0, unknown);
-        frame.advance(Source::advance)?;
-        for step in &pipeline.setup {
-            Stage::new(context, step, &frame)?.run(&mut frame, None)?.map_or(Ok(()), Err)?;
-        }
+        let mut frame = Frame::new(Box::new(NoSource), Vec::new(), &pipeline.slots, 0, unknown);
+        compute_constants(context, &pipeline.setup, &mut frame)?;
         Ok(frame.constants)
     }
 
@@ -84,16 +82,23 @@ impl Executor {
         };
         let (source, sourced, rounds) = match feed {
             Feed::Source(source) => (source, pipeline.sourced, None),
-            Feed::Rounds(rounds) => (OneRow::default().into_source(), 0, Some(rounds)),
+            Feed::Rounds(rounds) => (Box::new(NoSource) as _, 0, Some(rounds)),
         };
         let frame = Frame::new(source, names, &pipeline.slots, sourced, constants);
-        let sifts_by_spilled =
-            |step: &Step| matches!(step, Step::Sift { table, .. } if context.has_spilled(*table));
-        let steps = steps.iter().filter(|step| !sifts_by_spilled(step));
-        Ok(Executor {
-            stages: steps.map(|step| Stage::new(context, step, &frame)).collect::<Result<_>>()?,
-            frame,
-            rounds,
+        let steps = steps.iter().filter(|step| !context.skips(step));
+        let stages: Vec<_> =
+            steps.map(|step| Stage::new(context, step, &frame)).collect::<Result<_>>()?;
+        let is_whole = rounds.is_none() && stages.len() == pipeline.steps.len();
+        let works = Box::new(Works { frame, stages, parameters: context.parameters.clone() });
+        Ok(Executor { rounds, is_whole, ..Executor::with(context, works, collected) })
+    }
+
+    /// Runs all steps of a pipeline, with works that have their source.
+    pub fn with(context: &Context, works: Box<Works>, collected: Collected) -> Executor {
+        Executor {
+            works,
+            is_whole: true,
+            rounds: None,
             finished: None,
             collected,
             held: context.inputs.pool.reservation(),
@@ -101,7 +106,7 @@ impl Executor {
             failure: None,
             task: context.inputs.task.clone(),
             meter: None,
-        })
+        }
     }
 
     pub fn metered(self, meter: Option<Arc<Meter>>) -> Executor {
@@ -109,6 +114,14 @@ impl Executor {
     }
 
     pub fn into_collected(self) -> Collected {
+        self.collected
+    }
+
+    /// The same for one of the pipeline that has these spares.
+    pub fn retire(self, spares: &Spares) -> Collected {
+        if self.is_whole && self.failure.is_none() {
+            spares.give(self.works);
+        }
         self.collected
     }
 
@@ -120,7 +133,7 @@ impl Executor {
     /// Runs a stream on one batch, in place of its source's. It gives the rows before any failure,
     /// after which it must not be used again.
     pub fn apply(&mut self, batch: Batch) -> Result<(Vec<Batch>, Option<Error>)> {
-        self.frame.load(0.., batch);
+        self.works.frame.load(0.., batch);
         let (mut next, mut batches) = (Some(0), Vec::new());
         while let Some(stage) = next {
             if let Progress::Batch(batch) = self.run_from(stage)? {
@@ -134,51 +147,53 @@ impl Executor {
     /// The stage that has the next rows. Those of a stage before a failure come after it.
     fn unfinished_stage(&self) -> Option<usize> {
         let failed = self.failure.as_ref().map_or(0, |(stage, _)| *stage);
-        self.stages.iter().rposition(Stage::has_more).filter(|&stage| stage >= failed)
+        self.works.stages.iter().rposition(Stage::has_more).filter(|&stage| stage >= failed)
     }
 
     fn run_from(&mut self, first: usize) -> Result<Progress> {
-        for (index, stage) in self.stages.iter_mut().enumerate().skip(first) {
-            if self.frame.live() == 0 && !stage.has_more() {
+        for (index, stage) in self.works.stages.iter_mut().enumerate().skip(first) {
+            if self.works.frame.live() == 0 && !stage.has_more() {
                 return Ok(Progress::Working);
             }
             // A later step sees only earlier rows, so its failure comes first.
-            if let Some(error) = stage.run(&mut self.frame, self.collected.groups())? {
+            if let Some(error) = stage.run(&mut self.works.frame, self.collected.groups())? {
                 self.failure = Some((index, error));
             }
         }
-        if self.frame.live() == 0 {
+        if self.works.frame.live() == 0 {
             return Ok(Progress::Working);
         }
         if let Some(meter) = &self.meter {
-            meter.rows_out.fetch_add(self.frame.live() as u64, Relaxed);
+            meter.rows_out.fetch_add(self.works.frame.live() as u64, Relaxed);
         }
-        self.collected.push(&mut self.frame, self.morsel)
+        self.collected.push(&mut self.works.frame, self.morsel)
     }
 
     /// Moves to the next batch, which may have no rows.
     fn advance(&mut self) -> Result<bool> {
         let Some(rounds) = &mut self.rounds else {
-            let is_futile = self.stages.iter().any(Stage::is_futile);
+            let is_futile = self.works.stages.iter().any(Stage::is_futile);
             let (task, morsel) = (self.task.as_deref(), self.morsel);
             let position = match is_futile {
                 true => None,
-                false => self.frame.advance(|source| hosting::advance(source, task, morsel))?,
+                false => {
+                    self.works.frame.advance(|source| hosting::advance(source, task, morsel))?
+                }
             };
             if let Some((meter, position)) = self.meter.as_ref().zip(position) {
                 meter.rows_in.fetch_add(position.rows as u64, Relaxed);
             }
             self.morsel = position.map_or(self.morsel, |position| position.morsel);
-            self.held.set(self.frame.source_bytes());
+            self.held.set(self.works.frame.source_bytes());
             return Ok(position.is_some());
         };
-        let Some(Stage::Probe(prober)) = self.stages.first_mut() else {
+        let Some(Stage::Probe(prober)) = self.works.stages.first_mut() else {
             return Err(Error::Internal("rounds need a probe".into()));
         };
-        self.frame.clear();
+        self.works.frame.clear();
         self.finished = None;
         match rounds.step(prober)? {
-            Turn::Rows(batch) => self.frame.load(rounds.slots().iter().copied(), batch),
+            Turn::Rows(batch) => self.works.frame.load(rounds.slots().iter().copied(), batch),
             Turn::Finished(joined) => self.finished = Some(joined),
             Turn::Working => {}
             Turn::Done => return Ok(false),

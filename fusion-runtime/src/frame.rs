@@ -82,6 +82,11 @@ impl Frame {
         Ok(position)
     }
 
+    pub fn replace_source(&mut self, source: Box<dyn Source>) {
+        self.clear();
+        self.source = source;
+    }
+
     pub fn source_bytes(&self) -> usize {
         self.source.bytes()
     }
@@ -92,7 +97,7 @@ impl Frame {
 
     /// Takes `batch` in place of the source's next, with its columns in `slots`.
     pub fn load(&mut self, slots: impl IntoIterator<Item = Slot>, batch: Batch) {
-        self.held.fill(None);
+        self.held.iter_mut().filter(|held| held.is_some()).for_each(|held| *held = None);
         self.levels.clear();
         batch
             .columns
@@ -187,7 +192,11 @@ impl Frame {
     }
 
     pub fn columns(&mut self, slots: &[Slot]) -> Result<Vec<Column>> {
-        slots.iter().map(|&slot| self.column(slot)).collect()
+        let mut columns = Vec::with_capacity(slots.len());
+        for &slot in slots {
+            columns.push(self.column(slot)?);
+        }
+        Ok(columns)
     }
 
     /// Generated code trusts a column's length and type, and a source is anyone's to write.
@@ -213,12 +222,16 @@ impl Frame {
 
     /// Drops the rows for which a boolean is not TRUE.
     pub fn filter(&mut self, test: &Column) {
-        let test = test.flatten();
-        let mut mask = self.mask.take().unwrap_or_else(|| vec![1; self.rows]);
-        test.validity()
-            .into_iter()
-            .chain([test.values()])
-            .for_each(|keep| kernels::and_into(&mut mask, keep));
+        let flat = test.dictionary().map(|_| test.flatten());
+        let test = flat.as_ref().unwrap_or(test);
+        let mut mask = match self.mask.take() {
+            Some(mut mask) => {
+                kernels::and_into(&mut mask, test.values());
+                mask
+            }
+            None => test.values()[..self.rows].to_vec(),
+        };
+        test.validity().into_iter().for_each(|valid| kernels::and_into(&mut mask, valid));
         self.keep(mask);
     }
 

@@ -35,6 +35,7 @@ pub mod shuffle;
 mod sink;
 mod sort;
 mod source;
+mod spares;
 mod spill;
 mod stage;
 mod streams;

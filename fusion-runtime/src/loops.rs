@@ -1,24 +1,30 @@
 //! Calls compiled loops: picks a variant for the batch and binds its pointers.
 
 use crate::compute::{Computation, Computed, Operands};
-use crate::{Column, Compiled, Owner, Variant, for_width};
+use crate::driver::Code;
+use crate::{BATCH_ROWS, Column, Compiled, Owner, Variant, for_width};
 use arrow_buffer::Buffer;
 use fusion_core::ir::{Binding, Calls, Failure, REFUSED};
-use fusion_core::lower::{LoopSpec, Shape};
+use fusion_core::lower::Shape;
 use fusion_core::{DataType, Error, Result};
-use std::sync::Arc;
+use smallvec::{SmallVec, smallvec};
+use std::sync::{Arc, Weak};
 
 /// After a refusal the narrow variant rests for twice as many batches as last time, up to this.
 const LONGEST_REST: u32 = 64;
 
+/// Stands in for a validity or mask that the variant reads and the batch lacks.
+static ONES: [u8; BATCH_ROWS] = [1; BATCH_ROWS];
+
 pub(crate) struct LoopRunner {
-    compiled: Compiled,
+    code: Arc<Code>,
     index: usize,
     shape: Shape,
-    variants: Vec<(Shape, Arc<Variant>)>,
+    /// Each is held only during a run that has used it, so that the emitter can free its code.
+    variants: Vec<(Shape, Weak<Variant>, Option<Arc<Variant>>)>,
     /// How long the narrow variant last rested, and how long it still does.
     rest: (u32, u32),
-    /// Stands in for a validity or mask that the variant reads and the batch lacks.
+    /// [`ONES`] for more rows.
     ones: Vec<u8>,
 }
 
@@ -55,7 +61,7 @@ impl LoopRunner {
     pub fn new(compiled: &Compiled, index: usize) -> Self {
         let shape = compiled.program().loops[index].general_shape();
         LoopRunner {
-            compiled: compiled.clone(),
+            code: compiled.code().clone(),
             index,
             shape,
             variants: Vec::new(),
@@ -64,25 +70,25 @@ impl LoopRunner {
         }
     }
 
-    fn spec(&self) -> &LoopSpec {
-        &self.compiled.program().loops[self.index]
-    }
-
-    fn variant(&mut self) -> Result<Arc<Variant>> {
-        if let Some((_, variant)) = self.variants.iter().find(|(shape, _)| *shape == self.shape) {
-            return Ok(variant.clone());
-        }
-        let variant = self.compiled.emitter().variant(self.index, self.spec(), &self.shape)?;
-        self.variants.truncate(LONGEST_REST as usize);
-        self.variants.push((self.shape.clone(), variant.clone()));
-        Ok(variant)
-    }
-
     /// Runs the variant of the current shape, unless it refuses the batch.
     fn call(&mut self, operands: &mut Operands<'_>) -> Result<Option<Computed>> {
-        let (variant, rows) = (self.variant()?, operands.rows);
-        let (spec, columns) = (&self.compiled.program().loops[self.index], &mut *operands.columns);
-        let mut magnitudes = vec![0f64; columns.len()];
+        let (spec, columns) = (&self.code.program.loops[self.index], &mut *operands.columns);
+        let known = self.variants.iter().position(|(shape, ..)| *shape == self.shape);
+        let position = known.unwrap_or_else(|| {
+            self.variants.truncate(LONGEST_REST as usize);
+            self.variants.push((self.shape.clone(), Weak::new(), None));
+            self.variants.len() - 1
+        });
+        let ((_, weak, held), rows) = (&mut self.variants[position], operands.rows);
+        let variant: &Variant = match held.take().or_else(|| weak.upgrade()) {
+            Some(variant) => held.insert(variant),
+            None => {
+                let variant = self.code.emitter.variant(self.index, spec, &self.shape)?;
+                *weak = Arc::downgrade(&variant);
+                held.insert(variant)
+            }
+        };
+        let mut magnitudes: SmallVec<[f64; 8]> = smallvec![0.0; columns.len()];
         for binding in &variant.bindings {
             if let Binding::Magnitude(input) = *binding {
                 magnitudes[input as usize] = columns[input as usize].magnitude();
@@ -98,20 +104,21 @@ impl LoopRunner {
                 _ => {}
             }
         }
-        if self.ones.len() < rows {
+        if rows > ONES.len().max(self.ones.len()) {
             self.ones.resize(rows, 1);
         }
-        let mut outputs: Vec<(Room, Option<Room>)> =
+        let ones = if rows > ONES.len() { &self.ones[..] } else { &ONES };
+        let mut outputs: SmallVec<[(Room, Option<Room>); 4]> =
             spec.outputs.iter().map(|of| (Room::new(of.width(), rows), None)).collect();
         let mut calls = Calls::default();
         let bind = |binding: &Binding| -> *const u8 {
             match *binding {
                 Binding::Values(input) => columns[input as usize].data().as_ptr(),
                 Binding::Validity(input) => {
-                    columns[input as usize].validity().unwrap_or(&self.ones).as_ptr()
+                    columns[input as usize].validity().unwrap_or(ones).as_ptr()
                 }
                 Binding::Magnitude(input) => magnitudes[input as usize..].as_ptr().cast(),
-                Binding::Mask => operands.mask.unwrap_or(&self.ones).as_ptr(),
+                Binding::Mask => operands.mask.unwrap_or(ones).as_ptr(),
                 Binding::Output(output) => outputs[output as usize].0.start,
                 Binding::OutputValidity(output) => {
                     outputs[output as usize].1.insert(Room::new(1, rows)).start
@@ -120,7 +127,7 @@ impl LoopRunner {
                 Binding::Calls => (&raw mut calls).cast(),
             }
         };
-        let pointers: Vec<*const u8> = variant.bindings.iter().map(bind).collect();
+        let pointers: SmallVec<[*const u8; 16]> = variant.bindings.iter().map(bind).collect();
         // SAFETY: each pointer is what its binding asks for. The frame has checked the length and
         // type of every input, and group numbers come from the table that holds the records.
         let status = unsafe { (variant.entry)(pointers.as_ptr().cast(), rows) };
@@ -168,8 +175,14 @@ impl Computation for LoopRunner {
         0
     }
 
+    fn retire(&mut self) -> bool {
+        self.rest = (0, 0);
+        self.variants.iter_mut().for_each(|(.., held)| *held = None);
+        true
+    }
+
     fn compute(&mut self, mut operands: Operands<'_>) -> Result<Computed> {
-        let inputs = &self.compiled.program().loops[self.index].inputs;
+        let inputs = &self.code.program.loops[self.index].inputs;
         for ((nulls, input), column) in
             self.shape.nulls.iter_mut().zip(inputs).zip(operands.columns.iter())
         {

@@ -34,7 +34,11 @@ pub(crate) fn locate(schema: &Schema, wanted: &Field) -> Result<usize> {
             names().collect::<Vec<_>>()
         )
     };
-    let position = wanted.position(names())?.ok_or_else(missing)?;
+    let mut exact = names().enumerate().filter(|(_, name)| *name == wanted.name);
+    let position = match (exact.next(), exact.next()) {
+        (Some((only, _)), None) => only,
+        _ => wanted.position(names())?.ok_or_else(missing)?,
+    };
     let agree = |(own, name): (String, &String)| own.to_lowercase() == name.to_lowercase();
     match fields[position].data_type() {
         actual if !inner_names(actual).into_iter().zip(&wanted.inner_names).all(agree) => {

@@ -39,6 +39,11 @@ impl Context {
         matches!(self.tables[pipeline], Some((_, Some(_))))
     }
 
+    /// Whether a step is left out, as one that sifts by a spilled table is.
+    pub fn skips(&self, step: &Step) -> bool {
+        matches!(step, Step::Sift { table, .. } if self.has_spilled(*table))
+    }
+
     pub fn without_tables(&self) -> Context {
         let (compiled, inputs) = (self.compiled.clone(), self.inputs.clone());
         let (parameters, meters, tables) = (self.parameters.clone(), Vec::new(), Vec::new());
@@ -108,12 +113,20 @@ impl Opener {
     ) -> Result<Vec<Executor>> {
         let compiled = self.context.compiled.clone();
         let pipelines = &compiled.program().pipelines;
-        let (pipeline, pool) = (&pipelines[index], self.context.inputs.pool.clone());
+        let pipeline = &pipelines[index];
         let workers = match &pipeline.sink {
             Sink::Aggregate { layout, .. } if layout.minds_order() => 1,
             _ => workers,
         };
-        let constants = Executor::set_up(&self.context, pipeline)?;
+        let is_whole = pause.is_none()
+            && self.paused[index].is_none()
+            && !pipeline.steps.iter().any(|step| self.context.skips(step));
+        let mut spare =
+            if is_whole { compiled.spares(index).take(&self.context, pipeline)? } else { None };
+        let computed = match spare {
+            Some(_) => Constants::new(),
+            None => Executor::set_up(&self.context, pipeline)?,
+        };
         let table_at = |step| probe_at(pipeline, step).map_or(index, |probe| probe.table);
         let (first, feeds): (_, Vec<Feed>) = match self.paused[index].take() {
             Some(Paused { step, rows }) => {
@@ -121,37 +134,56 @@ impl Opener {
                 let recipe = Recipe::of(&pipelines[table_at(step)]);
                 let (sides, slots) =
                     ([table.unwrap_or_default(), rows], paused_slots(pipeline, step));
-                let rounds = Rounds::start(recipe, sides, slots, workers, &pool);
+                let rounds =
+                    Rounds::start(recipe, sides, slots, workers, &self.context.inputs.pool);
                 (step, rounds.into_iter().map(Box::new).map(Feed::Rounds).collect())
             }
             None => {
-                let sources = self.sources(pipeline, &constants, workers)?;
+                let constants = spare.as_ref().map_or(&computed, |own| &own.frame.constants);
+                let sources = self.sources(pipeline, constants, workers)?;
                 (0, sources.into_iter().map(Feed::Source).collect())
             }
         };
         let steps = &pipeline.steps[first..pause.unwrap_or(pipeline.steps.len())];
         let level = matches!(pipeline.sink, Sink::Aggregate { merge: Some(_), .. }).then_some(0);
         let alone = feeds.len() == 1;
-        let start = |feed| {
+        let constants = match &spare {
+            Some(spare) if !alone => spare.frame.constants.clone(),
+            _ => computed,
+        };
+        let mut start = |feed| {
             let sink = match pause {
                 None => Collected::new(pipeline, &self.context, level, alone),
                 Some(step) => {
                     let slots = paused_slots(pipeline, step);
                     let types = slots.iter().map(|&slot| pipeline.slots[slot].data_type).collect();
                     let key = Recipe::of(&pipelines[table_at(step)]).layout;
-                    Collected::Divided(slots, Box::new(Spiller::new(&pool, types, &key, 0)?))
+                    Collected::Divided(
+                        slots,
+                        Box::new(Spiller::new(&self.context.inputs.pool, types, &key, 0)?),
+                    )
                 }
             };
-            Executor::new(&self.context, pipeline, steps, feed, constants.clone(), sink)
-                .map(|executor| executor.metered(self.context.meter(index)))
+            match (spare.take(), feed) {
+                (Some(mut works), Feed::Source(source)) => {
+                    works.frame.replace_source(source);
+                    Ok(Executor::with(&self.context, works, sink))
+                }
+                (_, feed) => {
+                    Executor::new(&self.context, pipeline, steps, feed, constants.clone(), sink)
+                }
+            }
         };
-        let executors = feeds.into_iter().map(start).collect();
+        let mut executors = Vec::with_capacity(feeds.len());
+        for feed in feeds {
+            executors.push(start(feed)?.metered(self.context.meter(index)));
+        }
         for step in steps {
             if let Step::Probe(probe) = step {
                 self.context.tables[probe.table] = None;
             }
         }
-        executors
+        Ok(executors)
     }
 
     fn sources(
@@ -165,21 +197,24 @@ impl Opener {
                 let own = condition.map(&mut |&slot| {
                     constants[slot].as_ref().map_or(Scalar::Null, |value| value.values().get(0))
                 });
-                let all = Condition::All([vec![own], self.join_conditions(pipeline)?].concat());
-                let request = ScanRequest { columns: columns.clone(), condition: all };
+                let mut all = self.join_conditions(pipeline)?;
+                all.insert(0, own);
+                let request =
+                    ScanRequest { columns: columns.clone(), condition: Condition::All(all) };
                 self.context.inputs.scan(name, &request, workers)?
             }
             Origin::Groups(input) => {
+                if let [Collected::Groups(only)] = &self.collected[*input][..]
+                    && !only.has_spilled()
+                    && let Some(Collected::Groups(only)) = self.collected[*input].pop()
+                {
+                    return Ok(vec![boxed(GroupSource::new(only.into_table()))]);
+                }
                 let groupers = self.collected[*input].drain(..).map(Collected::into_groups);
-                let mut groupers = groupers.collect::<Result<Vec<_>>>()?;
-                match (&mut groupers[..], self.merge_of(*input)) {
-                    ([only], _) if !only.has_spilled() => {
-                        vec![boxed(GroupSource::new(only.take()))]
-                    }
-                    (_, Some(merge)) => {
-                        MergedGroups::sources(groupers, &self.context, merge, workers)?
-                    }
-                    (_, None) => return Err(Error::Internal("groups have no merge".into())),
+                let groupers = groupers.collect::<Result<Vec<_>>>()?;
+                match self.merge_of(*input) {
+                    Some(merge) => MergedGroups::sources(groupers, &self.context, merge, workers)?,
+                    None => return Err(Error::Internal("groups have no merge".into())),
                 }
             }
             Origin::EarlyGroups(input) => {

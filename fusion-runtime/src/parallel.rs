@@ -20,12 +20,10 @@ pub(crate) fn run(compiled: &Compiled, inputs: Inputs, workers: usize) -> Result
     loop {
         match run.next(workers)? {
             Next::Work(mut executors) => {
-                let mut results = match &mut executors[..] {
+                let results = match &mut executors[..] {
                     [only] => drain(only, schema, &AtomicU64::new(u64::MAX)),
                     _ => drain_all(&mut executors, schema, threads.as_ref()),
                 };
-                // Of several errors that of the earliest morsel counts, as on one thread.
-                results.sort_by_key(|(morsel, _)| *morsel);
                 batches = results.into_iter().map(|(_, batch)| batch).collect::<Result<_>>()?;
                 run.finish(executors)?;
             }
@@ -84,5 +82,7 @@ fn drain_all(
         executors.push(executor);
         all.extend(results);
     }
+    // Of several errors that of the earliest morsel counts, as on one thread.
+    all.sort_by_key(|(morsel, _)| *morsel);
     all
 }

@@ -39,6 +39,8 @@ impl<T: HostMemory + ?Sized> HostMemory for Arc<T> {
 struct Grant {
     host: Mutex<Box<dyn HostMemory>>,
     bytes: AtomicUsize,
+    /// Whether the host refused the last request. One that is still under way is no reason to spill.
+    is_short: AtomicBool,
 }
 
 impl Grant {
@@ -53,6 +55,7 @@ impl Grant {
         } else if wanted > granted && host.reserve(wanted - granted) {
             self.bytes.store(wanted, Relaxed);
         }
+        self.is_short.store(self.bytes.load(Relaxed) < wanted, Relaxed);
     }
 }
 
@@ -115,13 +118,15 @@ impl Pool {
 
     /// A pool that reserves from the host what its runs hold. They spill when it refuses.
     pub fn hosted(host: impl HostMemory + 'static, options: SpillOptions) -> Pool {
-        let grant = Some(Grant { host: Mutex::new(Box::new(host)), bytes: 0.into() });
+        let (bytes, is_short) = Default::default();
+        let grant = Some(Grant { host: Mutex::new(Box::new(host)), bytes, is_short });
         let (options, limit) = (options.into(), usize::MAX.into());
         Pool(Arc::new(State { options, limit, grant, ..State::default() }), None)
     }
 
     fn limit(&self) -> usize {
-        let granted = self.0.grant.as_ref().map_or(usize::MAX, |grant| grant.bytes.load(Relaxed));
+        let short = self.0.grant.as_ref().filter(|grant| grant.is_short.load(Relaxed));
+        let granted = short.map_or(usize::MAX, |grant| grant.bytes.load(Relaxed));
         self.0.limit.load(Relaxed).min(granted)
     }
 

@@ -90,7 +90,13 @@ impl Run {
     /// Keeps what the workers collected.
     pub fn finish(&mut self, executors: Vec<Executor>) -> Result<()> {
         let (mut builders, mut divided, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for collected in executors.into_iter().map(Executor::into_collected) {
+        for executor in executors {
+            let collected = match self.job {
+                Some(Job::Pipeline(index)) => {
+                    executor.retire(self.opener.context.compiled.spares(index))
+                }
+                _ => executor.into_collected(),
+            };
             match collected {
                 Collected::Table(_, builder) => builders.push(*builder),
                 Collected::Divided(_, mut spiller) => divided.push(spiller.finish()?),

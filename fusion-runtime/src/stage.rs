@@ -18,6 +18,8 @@ use fusion_core::program::{Pipeline, Slot, Step};
 use fusion_core::{Error, Result, Scalar};
 
 pub(crate) enum Stage {
+    /// Stands in a spare for one that each run makes anew.
+    Vacant,
     Compute(ComputeStep),
     /// A part of a nested value, straight from the source if that can be.
     Part {
@@ -142,6 +144,18 @@ impl Stage {
         })
     }
 
+    /// Lets go of its run. One that cannot serve another becomes vacant.
+    pub fn retire(&mut self) {
+        let is_reusable = match self {
+            Stage::Compute(step) | Stage::Field { otherwise: step, .. } => step.retire(),
+            Stage::Filter(_) | Stage::Group { .. } | Stage::Fold { .. } => true,
+            _ => false,
+        };
+        if !is_reusable {
+            *self = Stage::Vacant;
+        }
+    }
+
     /// Whether it has more rows to give for the batch that it last took.
     pub fn has_more(&self) -> bool {
         match self {
@@ -204,6 +218,7 @@ impl Stage {
                 let groups = group.map(|slot| frame.column(slot)).transpose()?;
                 table.fold(*accumulator, frame.columns(values)?, groups, frame.mask())?;
             }
+            (Stage::Vacant, _) => return Err(Error::Internal("a step is missing".into())),
             (_, None) => return Err(Error::Internal("a step needs a table of groups".into())),
         }
         Ok(None)

@@ -2,7 +2,7 @@
 
 use crate::executor::Executor;
 use crate::{Batch, Column, Position, Progress, Selection, Source};
-use fusion_core::Result;
+use fusion_core::{Error, Result};
 use std::collections::VecDeque;
 
 /// Something that makes whole batches, a bounded step at a time.
@@ -56,6 +56,19 @@ impl Stream for OneRow {
             return Ok(Progress::Done);
         }
         Ok(Progress::Batch(Batch { rows: 1, columns: Vec::new() }))
+    }
+}
+
+/// Stands where a frame has no source.
+pub(crate) struct NoSource;
+
+impl Source for NoSource {
+    fn advance(&mut self) -> Result<Option<Position>> {
+        Ok(None)
+    }
+
+    fn column(&mut self, _: usize, _: Option<&Selection>) -> Result<Column> {
+        Err(Error::Internal("a frame has no source".into()))
     }
 }
 

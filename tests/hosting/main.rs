@@ -3,6 +3,8 @@
 mod expressions;
 mod pushing;
 mod readers;
+mod reruns;
 mod safety;
+mod storage;
 mod support;
 mod tasks;

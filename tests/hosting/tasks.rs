@@ -3,6 +3,7 @@
 use crate::support::*;
 use fusion::arrow_array::RecordBatch;
 use fusion::{AggregateFunction, BatchStream, Error, Inputs, Pool, RangeTable, ReaderTable};
+use fusion::{BatchTable, JoinKind};
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use futures::executor::block_on_stream;
 use futures::{StreamExt, stream};
@@ -73,6 +74,18 @@ fn a_long_computation_lets_other_tasks_run() {
     let compiled = compile(scan("t").aggregate(vec![], vec![most]).unwrap());
     let task = Arc::<Wakes>::default();
     assert!(task.poll(&mut compiled.stream(endless).unwrap()).is_pending() && task.is_woken());
+}
+
+#[test]
+fn a_stream_does_not_wait_for_a_run_that_is_building_its_table() {
+    let known = BatchTable::from_arrow(&numbers([]).schema(), [numbers([1, 5])]).unwrap();
+    let inputs = in_memory([numbers(0..3)]).table("known", known);
+    let compiled = compile(join(scan("t"), scan("known"), JoinKind::Semi));
+    let mut paused = compiled.start(inputs.clone()).unwrap();
+    paused.step().unwrap();
+    let polled = Arc::<Wakes>::default().poll(&mut compiled.stream(inputs).unwrap());
+    let Poll::Ready(batch) = polled else { panic!("nothing is pending") };
+    assert_eq!(values(batch), [1]);
 }
 
 #[test]

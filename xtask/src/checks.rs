@@ -7,6 +7,8 @@ use crate::{frontends, install, release};
 
 /// Selects the DataFusion binding, which has a workspace of its own.
 const DATAFUSION: &str = "--manifest-path bindings/datafusion/Cargo.toml";
+/// The example that is a crate of its own.
+const FLIGHT: &str = "--manifest-path examples/flight/Cargo.toml";
 
 pub fn test(project: &Project) -> Result<()> {
     announce("Rust tests");
@@ -15,6 +17,8 @@ pub fn test(project: &Project) -> Result<()> {
     project.cargo("test --workspace --no-fail-fast").run()?;
     announce("Tests of the command, Python and C");
     frontends::test(project)?;
+    announce("The Arrow Flight example");
+    project.cargo(&format!("run {FLIGHT}")).run()?;
     announce("JVM tests");
     project.package_plugin(&project.library("debug")).run()
 }
@@ -67,9 +71,14 @@ pub fn lint(project: &Project) -> Result<()> {
     announce("rustfmt");
     project.cargo("fmt --all --check").run()?;
     project.cargo(&format!("fmt {DATAFUSION} --check")).run()?;
+    project.cargo(&format!("fmt --check {FLIGHT}")).run()?;
     announce("clippy");
     project.cargo("clippy --workspace --all-targets --all-features -- --deny warnings").run()?;
     project.cargo(&format!("clippy {DATAFUSION} --all-targets -- --deny warnings")).run()?;
+    project.cargo(&format!("clippy {FLIGHT} -- --deny warnings")).run()?;
+    announce("rustdoc");
+    let documentation = "doc --workspace --lib --no-deps --all-features";
+    project.cargo(documentation).env("RUSTDOCFLAGS", "--deny warnings").run()?;
     announce("Dependencies of a program that uses only the macro");
     let tree = "tree --package fusion --no-default-features --edges normal,build --format {lib}";
     let tree = project.cargo(tree).read()?;

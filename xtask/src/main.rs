@@ -38,6 +38,7 @@ usage: cargo xtask COMMAND
     spark                 TPC-H or TPC-DS in Spark, beside Spark itself and Comet
     loops                 the macro's TPC-H Q1 and Q6 in memory, beside loops written by hand
     spill                 a join, a group-by and a sort, with and without a memory limit
+    overhead              what one call on a small batch costs beyond its rows
     kernels [FILTER]      the criterion benchmarks
   data [OPTIONS]        generate the tables and queries of a suite, and print where they are
 

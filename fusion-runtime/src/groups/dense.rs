@@ -156,17 +156,28 @@ impl DenseCache {
         })
     }
 
-    /// The record of each row, or 0, and the live rows among those of 0.
-    pub fn look_up(&self, codes: &Selection, mask: Option<&[u8]>) -> (Vec<u32>, Option<Selection>) {
+    /// The record of each row, or 0, and whether a live row has 0.
+    pub fn look_up(&self, codes: &Selection, mask: Option<&[u8]>) -> (Vec<u32>, bool) {
         let mut groups = codes.gather(&self.groups);
-        let unknown = has_unknown(&mut groups, mask).then(|| {
-            let unknown = groups
-                .iter()
-                .enumerate()
-                .map(|(row, &group)| u8::from(group == 0) & mask.map_or(1, |mask| mask[row]));
-            Selection::from_mask(&unknown.collect::<Vec<u8>>())
-        });
-        (groups, unknown)
+        let has_unknown = has_unknown(&mut groups, mask);
+        (groups, has_unknown)
+    }
+
+    /// Whether codes must repeat often among this many rows.
+    pub fn is_small_for(&self, rows: usize) -> bool {
+        4 * self.groups.len() <= rows
+    }
+
+    /// The first live row with each code that has no record.
+    pub fn firsts(&self, codes: &Selection, mask: Option<&[u8]>) -> Selection {
+        let (mut known, mut firsts) = (self.groups.clone(), Vec::with_capacity(self.groups.len()));
+        for (row, &code) in codes.rows().iter().enumerate() {
+            if (known[code as usize] == 0) & mask.is_none_or(|mask| mask[row] != 0) {
+                known[code as usize] = 1;
+                firsts.push(row as u32);
+            }
+        }
+        Selection::new(firsts)
     }
 
     pub fn remember(&mut self, code: u32, group: u32) {
@@ -183,6 +194,13 @@ simd! {
                 *code = *code * digits + if valid != 0 { digit(value) } else { digits - 1 };
             }),
         }
+    }
+
+    /// A byte for each row, 1 if it is live and has no record.
+    pub(super) fn unknown_rows(groups: &[u32], mask: Option<&[u8]>) -> Vec<u8> {
+        let mut unknown = kernels::collect(groups.iter().map(|&group| u8::from(group == 0)));
+        mask.into_iter().for_each(|mask| kernels::and_into(&mut unknown, mask));
+        unknown
     }
 
     /// Sends masked rows to record 0, and tells whether any other row has no record.

@@ -36,6 +36,8 @@ const MANY_GROUPS: usize = 4096;
 const RUNS_PERCENT: usize = 70;
 const REST: usize = 16;
 const MOST_CACHES: usize = 16;
+/// How many records a new table has room for.
+const FIRST_RECORDS: usize = 16;
 
 pub(crate) struct GroupTable {
     layout: GroupLayout,
@@ -74,15 +76,17 @@ impl GroupTable {
             bytes[accumulator.offset as usize..][..width]
                 .copy_from_slice(&bits.to_le_bytes()[..width]);
         }
-        let mut records = Pages::default();
+        let mut records = Pages::with_capacity(FIRST_RECORDS * record.len());
         // Without keys there is one group from the start.
-        records.extend_from_slice(&record.repeat(if layout.key.parts.is_empty() { 2 } else { 1 }));
+        (0..=usize::from(layout.key.parts.is_empty()))
+            .for_each(|_| records.extend_from_slice(&record));
+        record.drain(..layout.key.words);
         GroupTable {
             layout: layout.clone(),
             buckets: Pages::zeroed(2),
             shared_bits: 0,
             records,
-            initial: record[layout.key.words..].to_vec(),
+            initial: record,
             heap: Heap::default(),
             folds: Folded::all(layout),
             dense: Vec::new(),
@@ -163,22 +167,37 @@ impl GroupTable {
         self.dense.resize_with(self.dense.len().max(own + 1), DenseCache::default);
         let keys = &self.dense[own].steady(keys);
         let codes = if self.gave_up { None } else { self.dense[own].codes(keys, rows) };
-        let (mut groups, unknown) = match &codes {
-            Some(codes) => self.dense[own].look_up(codes, mask),
-            None if mask.is_none() => return self.find_by_hash(keys, rows),
-            None => (vec![0; rows], mask.map(Selection::from_mask)),
+        let Some(codes) = codes else {
+            let Some(mask) = mask else { return self.find_by_hash(keys, rows) };
+            return self.find_some(keys, &Selection::from_mask(mask), vec![0; rows]);
         };
-        if let Some(unknown) = unknown {
-            let keys: Vec<Column> = keys.iter().map(|key| key.take(&unknown)).collect();
-            for (&row, group) in
-                unknown.rows().iter().zip(self.find_by_hash(&keys, unknown.rows().len())?)
-            {
-                groups[row as usize] = group;
-                codes
-                    .iter()
-                    .for_each(|codes| self.dense[own].remember(codes.rows()[row as usize], group));
-            }
+        let (groups, has_unknown) = self.dense[own].look_up(&codes, mask);
+        if !has_unknown {
+            return Ok(groups);
         }
+        // Where codes repeat, as in a first batch, each is hashed once and then looked up again.
+        let repeats = self.dense[own].is_small_for(rows);
+        let unknown = match repeats {
+            true => self.dense[own].firsts(&codes, mask),
+            false => Selection::from_mask(&dense::unknown_rows(&groups, mask)),
+        };
+        let groups = self.find_some(keys, &unknown, groups)?;
+        for row in unknown.rows().iter().map(|&row| row as usize) {
+            self.dense[own].remember(codes.rows()[row], groups[row]);
+        }
+        Ok(if repeats { self.dense[own].look_up(&codes, mask).0 } else { groups })
+    }
+
+    /// Fills in the records of some rows.
+    fn find_some(
+        &mut self,
+        keys: &[Column],
+        rows: &Selection,
+        mut groups: Vec<u32>,
+    ) -> Result<Vec<u32>> {
+        let keys: Vec<Column> = keys.iter().map(|key| key.take(rows)).collect();
+        let found = self.find_by_hash(&keys, rows.rows().len())?;
+        rows.rows().iter().zip(found).for_each(|(&row, group)| groups[row as usize] = group);
         Ok(groups)
     }
 

@@ -38,7 +38,7 @@ impl<T: Pod> Default for Pages<T> {
 }
 
 impl<T: Pod> Pages<T> {
-    fn with_capacity(capacity: usize) -> Self {
+    pub fn with_capacity(capacity: usize) -> Self {
         let bytes = capacity * size_of::<T>();
         if bytes < MAPPED_FROM {
             let mut all = Vec::with_capacity(capacity);

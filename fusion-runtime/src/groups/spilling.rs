@@ -50,6 +50,13 @@ impl Grouper {
         Arc::new(GroupTable { _held: Some(held), ..table })
     }
 
+    /// The same where no more rows follow.
+    pub fn into_table(mut self) -> Arc<GroupTable> {
+        self.table.complete_folds();
+        self.held.set(self.table.bytes());
+        Arc::new(GroupTable { _held: Some(self.held), ..self.table })
+    }
+
     pub fn has_spilled(&self) -> bool {
         self.spiller.is_some()
     }

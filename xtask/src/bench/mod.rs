@@ -30,10 +30,16 @@ pub fn run(project: &Project, mut arguments: Arguments) -> Result<()> {
         Some("spark") => spark::run(project, &spark::options(arguments, spark::defaults())?)?,
         Some("loops") => return crate::finish(arguments).and_then(|()| loops::run(project)),
         Some("spill") => return crate::finish(arguments).and_then(|()| spill::run(project)),
+        Some("overhead") => {
+            crate::finish(arguments)?;
+            return project.command(crate::release::program(project, "overhead")?, "").run();
+        }
         Some("kernels") => {
             return project.cargo("bench --workspace --bench * --").args(arguments.finish()).run();
         }
-        _ => bail!("name a benchmark: tpch, plans, expressions, loops, spark, spill or kernels"),
+        _ => bail!(
+            "name a benchmark: tpch, plans, expressions, loops, overhead, spark, spill or kernels"
+        ),
     };
     report.publish(project)
 }
