@@ -5,6 +5,7 @@ mod meanings;
 mod producers;
 mod refusals;
 mod relations;
+mod standard;
 mod windows;
 
 use fusion::{Inputs, Progress, Query, Result, Scalar, parquet::ParquetTable};

@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 /// How deeply operators and calls may nest. It bounds the stack that writing takes.
 const MOST_DEPTH: usize = 100;
 
-/// Fusion computes each grouping set on its own, which pays only for a few.
-const MOST_SETS: usize = 8;
+/// Fusion compiles a copy of each row for each grouping set.
+const MOST_SETS: usize = 32;
 
 /// Fusion's query for `plan`, and the leaves that it reads as tables.
 pub fn query(plan: &LogicalPlan) -> Result<(Query, Vec<LogicalPlan>)> {
