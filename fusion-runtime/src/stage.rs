@@ -147,7 +147,7 @@ impl Stage {
     /// Lets go of its run. One that cannot serve another becomes vacant.
     pub fn retire(&mut self) {
         let is_reusable = match self {
-            Stage::Compute(step) | Stage::Field { otherwise: step, .. } => step.retire(),
+            Stage::Compute(step) | Stage::Part { otherwise: step, .. } => step.retire(),
             Stage::Filter(_) | Stage::Group { .. } | Stage::Fold { .. } => true,
             _ => false,
         };
