@@ -30,7 +30,7 @@ struct Group {
 enum Reader {
     Constant(Arc<Dictionary>),
     Flat(Box<ChunkReader>),
-    Nested(NestedReader),
+    Nested(Box<NestedReader>),
     /// With the index of the row group's first row.
     RowIndex(i64),
 }
@@ -72,7 +72,9 @@ impl Worker {
                 let before = footer.metadata.row_groups()[..morsel.group].iter();
                 Ok(Reader::RowIndex(before.fold(0, |rows, own| rows.wrapping_add(own.num_rows()))))
             }
-            Origin::Nested(column) => NestedReader::new(footer, group, column).map(Reader::Nested),
+            Origin::Nested(column) => {
+                Ok(Reader::Nested(NestedReader::new(footer, group, column)?.into()))
+            }
         };
         let named = |(origin, field)| reader(origin).map_err(|e| in_column(&file.path, field, e));
         let readers = file.origins.iter().zip(&self.queue.request.columns).map(named);

@@ -158,6 +158,11 @@ class StrideSuite extends SparkSuite {
       )) failsNatively(s"SELECT $list FROM strided", "DIVIDE_BY_ZERO")
   }
 
+  test("a wrong date pattern fails before any row") {
+    for (call <- Seq("from_unixtime(s, 'aa')", "to_timestamp(s, 'YYYY')"); rows <- Seq(0, 9))
+      assert(Answer.of(agree(s"SELECT $call FROM strided WHERE id % 99 < $rows")).isLeft)
+  }
+
   test("parts of a stride that could fail are evaluated only if it asks for them") {
     inOneStage("SELECT typeof(k), java_method('java.lang.Math', 'abs', -id) FROM strided")
     inOneStage("SELECT id FROM strided WHERE s > cast(X'FF' AS STRING) OR id = 2")

@@ -7,6 +7,7 @@ import scala.util.Try
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.execution.{StageParameter, Stride}
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.codegen.CodegenContext
 import org.apache.spark.sql.catalyst.expressions.objects.InvokeLike
 
 /** Cuts out of an expression the part that the JVM must evaluate. */
@@ -51,7 +52,16 @@ private[spark] object Strides {
     }
     val bound = replace(e)
     Refusal.when(reason.nonEmpty && !travels(bound), s"${e.prettyName} cannot be serialised")
+    Refusal.when(hasBadPattern(bound), "a date pattern that Spark refuses")
     Stride(bound, arguments.map(_.dataType), reason)
+  }
+
+  /** Spark raises that as it generates code, before any row and also if there is none. */
+  private def hasBadPattern(e: Expression): Boolean = e.exists {
+    case formats: TimestampFormatterHelper =>
+      val alone = formats.mapChildren(own => if (own.foldable) own else BoundReference(0, own.dataType, true))
+      Try(alone.genCode(new CodegenContext)).isFailure
+    case _ => false
   }
 
   /** Spark sends tasks generated code and UDFs, so no other expression has to be serialisable. */
