@@ -66,7 +66,8 @@ final case class Pipeline private[spark] (
     val tables = scans.map(_.table).distinct
     require(
       others.keySet.subsetOf(tables.toSet) && tables.length == others.size + 1,
-      s"$name reads ${tables.mkString(", ")}: bind all but one of them with table(name, rows)")
+      s"$name reads ${tables.mkString(", ")}: bind all but one of them with table(name, rows)"
+    )
     require(tables.length == scans.length, s"$name reads a table twice: give it two names")
     require((others.values.toSeq :+ rows).forall(!_.isStreaming), s"$name cannot read a stream")
     val missing = query.parameters.asScala.map(_.name).filterNot { own =>
@@ -74,7 +75,8 @@ final case class Pipeline private[spark] (
     }
     require(missing.isEmpty, s"$name needs ${missing.mkString(", ")}: call parameter(name, value)")
 
-    val split = Option.when(isPerPartition || query.isRowWise)(tables.indexWhere(!others.contains(_)))
+    val split =
+      Option.when(isPerPartition || query.isRowWise)(tables.indexWhere(!others.contains(_)))
     val columns = scans.map(_.columns.asScala.toVector.map(_.name))
     val call = PipelineCall(name, query.call(values.asJava).toVector, columns, split)(library)
     val output = query.columns.asScala.toVector

@@ -76,7 +76,9 @@ class JoinFilterSuite extends SparkSuite {
         assert(mostShuffled(agree(s"SELECT id FROM sales $kind JOIN $Few USING (buyer)")) == 40000)
       val failing = "SELECT buyer, 1 DIV (buyer - 8) x FROM sales"
       failsNatively(s"SELECT x FROM ($failing) JOIN $Few USING (buyer)", "DIVIDE_BY_ZERO")
-      table("debts", "SELECT id % 2000 buyer, IF(id % 2000 = 8, 1L << 62, 1) debt FROM range(40000)")
+      table(
+        "debts",
+        "SELECT id % 2000 buyer, IF(id % 2000 = 8, 1L << 62, 1) debt FROM range(40000)")
       val sums = "SELECT buyer, sum(debt) x FROM debts GROUP BY buyer"
       failsNatively(s"SELECT x FROM ($sums) JOIN $Few USING (buyer)", "ARITHMETIC_OVERFLOW")
       agree(s"SELECT * FROM (SELECT * FROM sales ORDER BY id LIMIT 99) JOIN $Few USING (buyer)")

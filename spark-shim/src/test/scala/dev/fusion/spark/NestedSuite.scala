@@ -132,7 +132,8 @@ class NestedSuite extends ExpressionChecks {
       "keyed",
       """SELECT map(concat('a long key, number ', id), id, concat('a long key, number ', -1 - id), NULL) texts,
         map(id * 1e20BD, 'wide') wide, map(IF(id = 0, -0D, id), id) reals, map_filter(map(1, 1), (k, v) -> false) none
-        FROM range(0, 5000, 1, 1)""")
+        FROM range(0, 5000, 1, 1)"""
+    )
     allNative("""SELECT texts['a long key, number 4500'], texts['a long key, number -9'],
       wide[3e20BD], reals[0], none[1], size(none) FROM keyed""")
   }
@@ -206,7 +207,8 @@ class NestedSuite extends ExpressionChecks {
       """SELECT id, IF(id % 3 = 0, NULL, struct(id % 2 n)) r, IF(id % 3 = 0, NULL, map(1, id % 2)) m
         FROM range(0, 200, 1, 1)""")
     allNative("SELECT id FROM repeats ORDER BY r, id LIMIT 150")
-    allNative("SELECT hash(r), r = r, map_keys(m), m[1], m FROM (SELECT /*+ REPARTITION(2) */ * FROM repeats)")
+    allNative(
+      "SELECT hash(r), r = r, map_keys(m), m[1], m FROM (SELECT /*+ REPARTITION(2) */ * FROM repeats)")
   }
 
   test("a query that is collected as Arrow gives the engine's batches") {

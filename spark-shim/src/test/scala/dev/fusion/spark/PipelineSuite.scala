@@ -28,7 +28,9 @@ class PipelineSuite extends SparkSuite {
         |  id % 5 items, nullif(id % 1000, 13) cents, DATE '2024-01-01' + int(id % 90) day
         |FROM range(0, 20000, 1, 3)""".stripMargin
     )
-    spark.sql("SELECT 'City number 1' town, 0.25::DECIMAL(4, 2) rate UNION SELECT 'City number 2', 0.05")
+    spark
+      .sql(
+        "SELECT 'City number 1' town, 0.25::DECIMAL(4, 2) rate UNION SELECT 'City number 2', 0.05")
       .createOrReplaceTempView("rates")
     spark.table("orders")
   }
@@ -54,7 +56,9 @@ class PipelineSuite extends SparkSuite {
     same(places.groupBy("place").count(), s"SELECT p, count(*) FROM ($sql) GROUP BY 1")
     val some = places.where("items = 4").distinct()
     assert(some.join(some, "place").count() == 21)
-    val calls = collect(places.queryExecution.executedPlan) { case call: FusionPipelineExec => call }
+    val calls = collect(places.queryExecution.executedPlan) { case call: FusionPipelineExec =>
+      call
+    }
     assert(calls.map(_.call.split) == Seq(Some(0)))
   }
 
@@ -77,7 +81,9 @@ class PipelineSuite extends SparkSuite {
       (() => large.parameter("at_least", "many")(orders), "\"many\" is not a value of i64"),
       (() => pipelines.get("Taxes")(orders), "bind all but one"),
       (() => places(orders.drop("code")), "`code` cannot be resolved"),
-      (() => places(orders.withColumn("items", col("day"))), "is DATE, but Places reads it as BIGINT"),
+      (
+        () => places(orders.withColumn("items", col("day"))),
+        "is DATE, but Places reads it as BIGINT"),
       (() => places(orders.withColumn("items", col("cents"))), "\"items\" holds a NULL"),
       (() => places(orders.withColumn("code", col("city"))), "`place` failed: City number")
     )
@@ -87,7 +93,10 @@ class PipelineSuite extends SparkSuite {
 
   test("the Java API needs neither Spark nor Scala") {
     val needed = "(arrow|flatbuffers|netty|slf4j-api|jackson|commons-codec)-.*".r
-    val arrow = sys.props("java.class.path").split(File.pathSeparator).toSeq
+    val arrow = sys
+      .props("java.class.path")
+      .split(File.pathSeparator)
+      .toSeq
       .filter(entry => needed.matches(new File(entry).getName))
     val (own, classes) = (classOf[Query].getProtectionDomain.getCodeSource.getLocation, folder())
     val classPath = (Path.of(own.toURI) +: classes +: arrow).mkString(File.pathSeparator)
@@ -95,7 +104,8 @@ class PipelineSuite extends SparkSuite {
     val options = Seq("-proc:none", "-cp", classPath, "-d", classes.toString)
     assert(ToolProvider.getSystemJavaCompiler.run(null, null, null, options ++ sources: _*) == 0)
 
-    val java = Seq(s"${sys.props("java.home")}/bin/java", "--add-opens=java.base/java.nio=ALL-UNNAMED")
+    val java =
+      Seq(s"${sys.props("java.home")}/bin/java", "--add-opens=java.base/java.nio=ALL-UNNAMED")
     val files = Seq("../examples/java/plan.json", path, "../fusion-substrait/tests/data")
     val lines = Process(java ++ Seq("-cp", classPath, "Checks") ++ files).!!.linesIterator.toSeq
     val (example, checks) = lines.splitAt(6)

@@ -53,10 +53,10 @@ class StrideSuite extends SparkSuite {
     spark.udf.register("both", (a: Boolean, b: Short) => a && b > 2)
     inOneStage("""SELECT is_odd(k), halved(f), scaled(k, f), scaled(2, f), parted(id + 1, id + 1),
       both(f > 5, k) FROM strided WHERE id % 9 > 0""")
-    def message = intercept[Exception](spark.sql("SELECT parted(id, k) FROM strided").collect())
-      .getMessage
-      .replaceAll("(?s).*(\\[FAILED_EXECUTE_UDF.*?SQLSTATE).*", "$1")
-      .replaceAll("Lambda[^)]*", "")
+    def message =
+      intercept[Exception](spark.sql("SELECT parted(id, k) FROM strided").collect()).getMessage
+        .replaceAll("(?s).*(\\[FAILED_EXECUTE_UDF.*?SQLSTATE).*", "$1")
+        .replaceAll("Lambda[^)]*", "")
     assert(message == withoutFusion(message) && message.contains("parted"))
   }
 
@@ -66,13 +66,18 @@ class StrideSuite extends SparkSuite {
       "hive_join" -> classOf[GenericUDFConcatWS],
       "hive_split" -> classOf[GenericUDFSplit],
       "hive_round" -> classOf[GenericUDFRound],
-      "hive_assert" -> classOf[GenericUDFAssertTrue])
+      "hive_assert" -> classOf[GenericUDFAssertTrue]
+    )
     for ((name, code) <- functions)
       spark.sessionState.functionRegistry
-        .createOrReplaceTempFunction(name, HiveUDFExpressionBuilder.makeExpression(name, code, _), "hive")
+        .createOrReplaceTempFunction(
+          name,
+          HiveUDFExpressionBuilder.makeExpression(name, code, _),
+          "hive")
     inOneStage("""SELECT k, max(hive_reverse(s)), min(hive_join('-', s, string(k))),
       sum(hive_round(narrow, 1)) FROM strided WHERE id > 9 GROUP BY k""")
-    inOneStage("SELECT get(hive_split(s, ' '), int(k)), hive_assert(id < 99) FROM strided WHERE id < 99")
+    inOneStage(
+      "SELECT get(hive_split(s, ' '), int(k)), hive_assert(id < 99) FROM strided WHERE id < 99")
   }
 
   test("a UDF sees each row that Spark would give it, once") {
@@ -100,7 +105,8 @@ class StrideSuite extends SparkSuite {
   }
 
   test("columns of the type of NULL, and errors that a query raises") {
-    val voids = "SELECT id, NULL v, array(NULL, NULL) a, struct(k, NULL n) r, map(id, NULL) m FROM strided"
+    val voids =
+      "SELECT id, NULL v, array(NULL, NULL) a, struct(k, NULL n) r, map(id, NULL) m FROM strided"
     for (sql <- Seq(
         s"SELECT /*+ REPARTITION(3, v, id) */ * FROM ($voids) SORT BY v, a, id",
         s"SELECT v, a, count(*), max(r), first(v), collect_list(v) FROM ($voids DISTRIBUTE BY k) GROUP BY v, a",

@@ -30,7 +30,8 @@ final case class FusionToArrowExec(child: SparkPlan) extends ColumnarToRowTransi
       JavaList.of(),
       if (conf.arrowMaxRecordsPerBatch > 0) conf.arrowMaxRecordsPerBatch else Int.MaxValue,
       Long.MaxValue,
-      conf.arrowUseLargeVarTypes)
+      conf.arrowUseLargeVarTypes
+    )
     val memoryLimit = Settings.TaskMemory(conf)
     val messages = child.executeColumnar().mapPartitions { input =>
       val context = TaskContext.get()

@@ -33,7 +33,8 @@ private[execution] object UnboxedLoop {
 
   private def compile(udf: ScalaUDF, inputs: Seq[Int], method: String): Consumer[Array[Long]] = {
     def accessor(e: Expression) = CodeGenerator.primitiveTypeName(e.dataType)
-    def slot(column: String, e: Expression) = s"null, $column + ${NativeValues.width(e.dataType)}L * row"
+    def slot(column: String, e: Expression) =
+      s"null, $column + ${NativeValues.width(e.dataType)}L * row"
     val columns = inputs.zipWithIndex.map { case (at, i) =>
       s"long column$i = layout[${ARGUMENTS + 2 * at}];"
     }

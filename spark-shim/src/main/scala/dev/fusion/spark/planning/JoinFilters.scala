@@ -104,7 +104,8 @@ object JoinFilters extends Rule[SparkPlan] with AliasHelper {
   }
 
   private def mayOverflow(function: AggregateFunction): Boolean = function match {
-    case sum: Sum => Types.isInterval(sum) || Shim.evalMode(sum) == EvalMode.ANSI && isWide(sum.child)
+    case sum: Sum =>
+      Types.isInterval(sum) || Shim.evalMode(sum) == EvalMode.ANSI && isWide(sum.child)
     case mean: Average =>
       Types.isInterval(mean) ||
       mean.evalMode == EvalMode.ANSI && mean.child.dataType != LongType && isWide(mean.child)

@@ -18,8 +18,9 @@ private[substrait] object Hoisted {
   def columns(op: ProjectExec): Seq[Expression] = {
     val (all, first) = (op.projectList, op.projectList.indexWhere(Functions.canFail))
     val isHoisting = first >= 0 && op.conf.subexpressionEliminationEnabled
-    Option.when(isHoisting)(all).flatMap(evaluating(_, all, all)).fold[Seq[Expression]](all) { test =>
-      all.updated(first, If(test, all(first), Literal(null, all(first).dataType)))
+    Option.when(isHoisting)(all).flatMap(evaluating(_, all, all)).fold[Seq[Expression]](all) {
+      test =>
+        all.updated(first, If(test, all(first), Literal(null, all(first).dataType)))
     }
   }
 
@@ -33,16 +34,20 @@ private[substrait] object Hoisted {
       // Only whole-stage code leaves a FILTER out of the expressions.
       val seesFilters = !isGenerated(op)
       val updates = updating.flatMap { e =>
-        Some(e.aggregateFunction).toSeq.collect { case own: DeclarativeAggregate => own }.flatMap { own =>
-          own.updateExpressions.lazyZip(own.aggBufferAttributes).map { (update, before) =>
-            e.filter.filter(_ => seesFilters).fold(update)(If(_, update, before))
-          }
+        Some(e.aggregateFunction).toSeq.collect { case own: DeclarativeAggregate => own }.flatMap {
+          own =>
+            own.updateExpressions.lazyZip(own.aggBufferAttributes).map { (update, before) =>
+              e.filter.filter(_ => seesFilters).fold(update)(If(_, update, before))
+            }
         }
       }
-      val unconditional = updating.flatMap(e => e.filter.orElse(e.aggregateFunction.children.headOption))
+      val unconditional =
+        updating.flatMap(e => e.filter.orElse(e.aggregateFunction.children.headOption))
       evaluating(updates, arguments, unconditional).fold(all) { test =>
         val first = updating.head
-        all.updated(all.indexOf(first), first.copy(filter = Some(first.filter.fold(test)(And(test, _)))))
+        all.updated(
+          all.indexOf(first),
+          first.copy(filter = Some(first.filter.fold(test)(And(test, _)))))
       }
     }
   }

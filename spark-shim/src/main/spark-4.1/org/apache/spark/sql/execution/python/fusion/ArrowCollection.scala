@@ -36,7 +36,8 @@ object ArrowCollection {
   def messages(batches: ArrowBatches, context: TaskContext): Iterator[Array[Byte]] = {
     val allocator = ArrowUtils.rootAllocator.newChildAllocator("toArrow", 0, Long.MaxValue)
     context.addTaskCompletionListener[Unit](_ => allocator.close())
-    val (writer, bytes) = (new ArrowMessages(allocator, isWrapped = false), new ByteArrayOutputStream)
+    val (writer, bytes) =
+      (new ArrowMessages(allocator, isWrapped = false), new ByteArrayOutputStream)
     Iterator
       .continually {
         bytes.reset()

@@ -13,7 +13,9 @@ import org.apache.spark.sql.internal.SQLConf
 /** Writes the engine's batches as IPC messages. If `isWrapped`, their columns form one struct. */
 private final class ArrowMessages(allocator: BufferAllocator, isWrapped: Boolean) {
   private val codec = ArrowCompressionUtils
-    .createCompressionCodec(SQLConf.get.arrowCompressionCodec, SQLConf.get.arrowZstdCompressionLevel)
+    .createCompressionCodec(
+      SQLConf.get.arrowCompressionCodec,
+      SQLConf.get.arrowZstdCompressionLevel)
 
   def write(batch: ArrowOutput.Batch, channel: WriteChannel): Unit = {
     // The struct is one more node, with an empty validity.
