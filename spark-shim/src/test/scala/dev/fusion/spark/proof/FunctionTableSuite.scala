@@ -21,7 +21,8 @@ class FunctionTableSuite extends Proof {
     val session = unfoldedSession()
     val ways = Example.findAllMatchIn(examples + "\n").map(_.group(1)).toSeq.flatMap { sql =>
       val (expected, planned) = run(session, sql, fusion = false)
-      planned.filter(_ => expected.isRight && !sql.startsWith("SET")).flatMap { own =>
+      val isMeant = expected.isRight || name == "raise_error"
+      planned.filter(_ => isMeant && !sql.startsWith("SET")).flatMap { own =>
         val (actual, query) = run(session, sql, fusion = true)
         val plan = own.queryExecution.analyzed
         def varies =
