@@ -1,7 +1,7 @@
 //! Turns Substrait plans, binary or JSON, into Fusion queries.
 //!
 //! Whatever could change a plan's meaning is either read or refused by name. That is why plans are
-//! walked against our own [list of fields](schema), which holds the old forms beside the new:
+//! walked against our own list of fields, `schema`, which holds the old forms beside the new:
 //! generated protobuf types drop the fields that their version does not know.
 
 mod aggregate;

@@ -85,8 +85,8 @@ fn written_results_hold_no_other_rows_bytes() {
     for plan in plans {
         let (text, compiled) = (plan.to_string(), compile(plan));
         let mut driver = compiled.start(in_memory([batch.clone()])).unwrap();
-        let rows = std::iter::repeat_with(|| driver.step().unwrap());
-        let rows = rows.filter(|step| !matches!(step, Progress::Working)).next();
+        let mut steps = std::iter::repeat_with(|| driver.step().unwrap());
+        let rows = steps.find(|step| !matches!(step, Progress::Working));
         let Some(Progress::Batch(rows)) = rows else { panic!("no rows from {text}") };
         let body = Body::new(&rows.columns, false).unwrap();
         assert!(!body.buffers.iter().any(|buffer| has_canary(buffer)), "{text}");

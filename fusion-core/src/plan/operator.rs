@@ -66,7 +66,7 @@ pub enum Operator {
         /// How many of the first rows to keep, if not all.
         limit: Option<u64>,
     },
-    /// Adds the columns from which [`Plan::window`] computes its functions.
+    /// Adds the columns from which [`window`](super::Plan::window) computes its functions.
     Window(WindowLayout),
     /// Skips some rows and keeps some of the next.
     Limit {
