@@ -23,7 +23,8 @@ pub fn run(project: &Project) -> Result<()> {
 
 /// The name, seconds and answer of each of a program's queries, and of its rebuild.
 fn measure(project: &Project, program: &str) -> Result<Vec<(String, f64, String)>> {
-    let build = format!("build --quiet --release --package fusion-loops --bin {program}");
+    let packages = "--package fusion-features --package fusion-loops";
+    let build = format!("build --quiet --release {packages} --bin {program}");
     project.cargo(&build).run()?;
     let source = File::open(project.root.join(format!("benches/loops/{program}.rs")))?;
     let mut rebuild = f64::INFINITY;
