@@ -114,7 +114,9 @@ impl Report {
         let names = self.engines.iter().map(|engine| engine.name.clone());
         let ratios = self.comparisons().map(|(fusion, title, _)| format!("{title}/{fusion}"));
         let mut header: Vec<_> = names.chain(ratios).chain(["answers".into()]).collect();
-        let in_spark = self.named(&["fusion"]).next();
+        let has_operators =
+            |engine: &&Engine| engine.outcomes.iter().any(|own| own.operators().next().is_some());
+        let in_spark = self.named(&["fusion"]).find(has_operators);
         header.extend(in_spark.map(|_| "left to Spark".into()));
 
         let mut table = vec![row("query", header)];
