@@ -1,115 +1,19 @@
 //! The runtime's column.
 
+mod dictionary;
+mod selection;
+
+pub use dictionary::Dictionary;
+pub use selection::Selection;
+
 use crate::{for_width, kernels};
 use arrow_buffer::{ArrowNativeType, Buffer, ScalarBuffer};
 use bytemuck::Pod;
 use fusion_core::{DataType, Heap, Result, Scalar, View, invalid, ir::Type};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 /// Keeps alive the bytes that a column's long strings point into.
 pub type Owner = Arc<dyn Send + Sync>;
-
-/// Rows of a batch, in the order in which they are wanted.
-#[derive(Debug, Clone)]
-pub struct Selection {
-    rows: ScalarBuffer<u32>,
-    /// Above every row.
-    bound: usize,
-}
-
-impl Selection {
-    /// Selects `rows`.
-    pub fn new(rows: Vec<u32>) -> Self {
-        let bound = if rows.is_empty() { 0 } else { kernels::greatest(&rows) as usize + 1 };
-        Selection { rows: rows.into(), bound }
-    }
-
-    /// Selects the rows whose byte in `mask` is not 0.
-    pub fn from_mask(mask: &[u8]) -> Self {
-        Selection { rows: kernels::positions(mask).into(), bound: mask.len() }
-    }
-
-    /// The rows.
-    pub fn rows(&self) -> &[u32] {
-        &self.rows
-    }
-
-    /// The selected elements of `values`.
-    ///
-    /// # Panics
-    /// If the selection was made for more rows than `values` has.
-    pub fn gather<T: Pod>(&self, values: &[T]) -> Vec<T> {
-        assert!(self.bound <= values.len(), "a selection reaches past its column");
-        // SAFETY: every row is below `bound`.
-        unsafe { kernels::gather(values, &self.rows) }
-    }
-
-    /// The same for values that are not in the cache.
-    pub(crate) fn gather_cold<T: Pod>(&self, values: &[T]) -> Vec<T> {
-        const AHEAD: usize = 64;
-        let ask = |&row: &u32| kernels::prefetch(values.as_ptr().wrapping_add(row as usize));
-        self.rows.iter().take(AHEAD).for_each(ask);
-        kernels::collect(self.rows.iter().enumerate().map(|(at, &row)| {
-            self.rows.get(at + AHEAD).into_iter().for_each(ask);
-            values[row as usize]
-        }))
-    }
-
-    /// The effect of selecting by `self` and then by `next`.
-    pub fn then(&self, next: &Selection) -> Selection {
-        Selection { rows: next.gather(&self.rows).into(), bound: self.bound }
-    }
-}
-
-/// The distinct values that a dictionary-encoded column's codes refer to. Work on a dictionary is
-/// remembered for as long as batches share the same `Arc`.
-#[derive(Debug)]
-pub struct Dictionary {
-    values: Column,
-    with_null: OnceLock<Arc<Dictionary>>,
-    magnitude: OnceLock<f64>,
-    detached: OnceLock<Arc<Dictionary>>,
-    /// The bytes of its long strings, and those of the longest.
-    string_bytes: OnceLock<(usize, usize)>,
-    hashes: OnceLock<Vec<u64>>,
-}
-
-impl Dictionary {
-    /// Makes a dictionary. Its values may repeat and may be NULL.
-    pub fn new(values: Column) -> Arc<Self> {
-        Arc::new(Dictionary {
-            values: values.flatten(),
-            with_null: OnceLock::new(),
-            magnitude: OnceLock::new(),
-            detached: OnceLock::new(),
-            string_bytes: OnceLock::new(),
-            hashes: OnceLock::new(),
-        })
-    }
-
-    /// Its values, flat.
-    pub fn values(&self) -> &Column {
-        &self.values
-    }
-
-    fn string_bytes(&self) -> (usize, usize) {
-        *self.string_bytes.get_or_init(|| {
-            let longest = || self.values.values::<View>().iter().map(|view| view.len()).max();
-            (
-                self.values.string_bytes(),
-                self.values.owner.as_ref().and_then(|_| longest()).unwrap_or(0),
-            )
-        })
-    }
-
-    /// The same with a NULL as one more entry.
-    fn with_null(&self) -> &Arc<Dictionary> {
-        self.with_null.get_or_init(|| {
-            let null = Column::scalar(&Scalar::Null, self.values.data_type);
-            Dictionary::new(Column::concat(self.values.data_type, &[self.values.clone(), null]))
-        })
-    }
-}
 
 /// Values of one type, flat or dictionary-encoded. Cloning shares them.
 ///
