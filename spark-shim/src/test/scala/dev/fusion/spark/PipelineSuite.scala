@@ -37,8 +37,7 @@ class PipelineSuite extends SparkSuite {
 
   private def same(result: => DataFrame, sql: String): Unit = {
     def rows(frame: DataFrame) = frame.collect().map(_.toString).sorted.toSeq
-    val expected = withoutFusion(rows(spark.sql(sql)))
-    inBothModes(Settings.Enabled.key)(assert(rows(result) == expected))
+    inBothModes(Settings.Enabled.key)(assert(rows(result) == withoutFusion(rows(spark.sql(sql)))))
   }
 
   test("a pipeline that groups sees the whole table, unless it is told otherwise") {

@@ -69,8 +69,11 @@ private[substrait] object Hoisted {
       unconditional: Seq[Expression]): Option[Expression] = {
     val equivalents = new EquivalentExpressions
     compiled.foreach(equivalents.addExprTree(_))
+    // A test of several arguments stays whole, since it may stop before the last.
+    def testsArguments(e: Expression) =
+      e.isInstanceOf[Or] && e.references.subsetOf(AttributeSet(written.flatMap(_.references)))
     def writtenParts(e: Expression): Seq[Expression] =
-      if (written.exists(_.exists(_.semanticEquals(e)))) Seq(e)
+      if (testsArguments(e) || written.exists(_.exists(_.semanticEquals(e)))) Seq(e)
       else e.children.flatMap(writtenParts)
     ExpressionSet(equivalents.getCommonSubexpressions.flatMap(writtenParts)).toSeq
       .filter(part => Functions.canFail(part) && Types.isSupported(part.dataType))

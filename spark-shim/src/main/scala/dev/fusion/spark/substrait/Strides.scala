@@ -59,7 +59,8 @@ private[spark] object Strides {
   /** Spark raises that as it generates code, before any row and also if there is none. */
   private def hasBadPattern(e: Expression): Boolean = e.exists {
     case formats: TimestampFormatterHelper =>
-      val alone = formats.mapChildren(own => if (own.foldable) own else BoundReference(0, own.dataType, true))
+      val alone =
+        formats.mapChildren(own => if (own.foldable) own else BoundReference(0, own.dataType, true))
       Try(alone.genCode(new CodegenContext)).isFailure
     case _ => false
   }
