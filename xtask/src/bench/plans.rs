@@ -24,7 +24,7 @@ pub fn run(project: &Project, arguments: Arguments) -> Result<Report> {
         announce(&format!("Running {name}"));
         data::warm(&tables)?;
         let Options { threads, memory_gb, .. } = &options;
-        let script = format!("-B benches/peers/plans.py {name} {runs} {threads} {memory_gb}");
+        let script = format!("-B benches/peers/sql_engines.py {name} {runs} {threads} {memory_gb}");
         let mut command = project.command(&python, &script);
         command.args([&fusion, &tables, &queries.folder]).args(&queries.names);
         let mut engine = Engine::new(name);
