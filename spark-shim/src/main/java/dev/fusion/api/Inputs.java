@@ -2,6 +2,7 @@ package dev.fusion.api;
 
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -21,11 +22,18 @@ public final class Inputs {
   private static final byte POOL = 5;
 
   /**
-   * The row groups of a local Parquet file whose midpoints lie in a range of bytes.
+   * The row groups of a Parquet file whose midpoints lie in a range of bytes.
    *
+   * @param path a local path, or once there is a {@link #storage}, any that has no leading slash
    * @param constants columns that have one value in the whole file, by name
+   * @param deleted the rows to leave out, by their positions in the file
    */
-  public record Split(String path, long start, long length, Map<String, Object> constants) {}
+  public record Split(
+      String path, long start, long length, Map<String, Object> constants, BitSet deleted) {
+    public Split(String path, long start, long length, Map<String, Object> constants) {
+      this(path, start, length, constants, new BitSet());
+    }
+  }
 
   /** The switches of the engine's Parquet read options. */
   public enum ParquetFlag {
@@ -61,6 +69,13 @@ public final class Inputs {
   final List<BatchSource> sources = new ArrayList<>();
   Evaluator evaluator;
   TimestampRebase rebase;
+  private Storage storage;
+
+  /** Has the Parquet tables that are bound after this read through {@code storage}, if not null. */
+  public Inputs storage(Storage storage) {
+    this.storage = storage;
+    return this;
+  }
 
   /** Lets the Parquet tables that are bound after this read such timestamps. */
   public Inputs timestampRebase(TimestampRebase rebase) {

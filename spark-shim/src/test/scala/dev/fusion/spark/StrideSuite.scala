@@ -155,13 +155,14 @@ class StrideSuite extends SparkSuite {
 
   test("a value that is only tested for NULL can still fail, and a row fails at its first error") {
     val never = "9 DIV coalesce(k, 0)"
+    // Only one task has rows: of two that fail, either may be the one that Spark reports.
     for (list <- Seq(
         s"$never IS NULL",
         s"nvl2($never, id, k)",
         s"count($never)",
         "9 DIV k, make_date(2001, id, 1)",
         "9 DIV k, transform(array(id), n -> 1 % n)"
-      )) failsNatively(s"SELECT $list FROM strided", "DIVIDE_BY_ZERO")
+      )) failsNatively(s"SELECT $list FROM strided WHERE id < 5000", "DIVIDE_BY_ZERO")
   }
 
   test("a wrong date pattern fails before any row") {

@@ -6,7 +6,6 @@ import java.util.Locale
 import dev.fusion.api.FusionException
 import dev.fusion.api.FusionException.Kind
 import org.apache.spark.SparkException
-import org.apache.spark.sql.execution.datasources.PartitionedFile
 import org.apache.spark.sql.fusion.Shim
 
 /** The engine's failures as the exceptions that Spark raises for the same rows and files. */
@@ -32,7 +31,7 @@ private[execution] object Errors {
   private def sqlType(name: String): String =
     "\"" + sqlTypes.getOrElse(name, name.replace(" ", "").toUpperCase(Locale.ROOT)) + "\""
 
-  def of(failure: FusionException, files: Seq[PartitionedFile]): Throwable = {
+  def of(failure: FusionException, paths: Seq[String]): Throwable = {
     val message = failure.getMessage
     val (function, operands, result) = message match {
       case FailedCall(name, from, to) => (name, from, to)
@@ -46,8 +45,8 @@ private[execution] object Errors {
     }
 
     def unreadable(condition: String): Throwable = {
-      val named = files.filter(file => message.contains(file.pathUri.getPath))
-      val path = named.maxByOption(_.urlEncodedPath.length).fold(Unknown)(_.urlEncodedPath)
+      val named = paths.filter(message.contains).sortBy(_.length).lastOption
+      val path = named.fold(Unknown)(FileSplits.urlOf)
       new SparkException(s"FAILED_READ_FILE.$condition", Map("path" -> path), failure)
     }
 

@@ -36,7 +36,7 @@ final case class FusionScanExec(
     partitionFilters: Seq[Expression],
     dataFilters: Seq[Expression],
     packsFiles: Boolean = false)
-    extends NativeLeaf {
+    extends FileLeaf {
 
   @transient
   private lazy val filtered: FileSourceScanExec = original
@@ -57,14 +57,22 @@ final case class FusionScanExec(
   override def outputOrdering: Seq[SortOrder] = original.outputOrdering
 
   override lazy val metrics: Map[String, SQLMetric] = scan.metrics - "scanTime" ++
-    Map(NativeScan.sparkReaderMetric(sparkContext))
+    FileLeaf.metrics(sparkContext)
 
-  private[execution] def nativeScan: NativeScan = NativeScan(
-    original.relation.partitionSchema.length,
-    original.fileConstantMetadataColumns.map(_.name),
-    ParquetRules.of(original, conf),
-    metrics(NativeScan.SparkReaderTasks)
-  )
+  /** The engine finds columns by name, and a metadata column may have that of a table's column. */
+  override def columnNames: Seq[String] = {
+    val names = output.map(_.name)
+    val (own, metadata) = names.splitAt(names.length - original.fileConstantMetadataColumns.length)
+    val longest = (0 +: own.map(_.length)).max
+    own ++ metadata.map(name => s"_metadata.$name".padTo(longest + 1, '_'))
+  }
+
+  override def nativeScan: NativeScan = {
+    val metadata = original.fileConstantMetadataColumns.map(_.name)
+    val columns = columnNames.zip(output.map(_.dataType))
+    val constants = columns.takeRight(original.relation.partitionSchema.length + metadata.length)
+    FileSplits(constants.toList, metadata.toList, ParquetRules.of(original, conf))
+  }
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] = {
     // It gives batches under the type of rows.
@@ -98,14 +106,6 @@ final case class FusionScanExec(
 object FusionScanExec {
   def apply(scan: FileSourceScanExec): FusionScanExec =
     FusionScanExec(scan, scan.partitionFilters, scan.dataFilters)
-
-  /** The engine finds columns by name, and a metadata column may have that of a table's column. */
-  def columnNames(scan: FileSourceScanExec): Seq[String] = {
-    val names = scan.output.map(_.name)
-    val (own, metadata) = names.splitAt(names.length - scan.fileConstantMetadataColumns.length)
-    val longest = own.map(_.length).maxOption.getOrElse(0)
-    own ++ metadata.map(name => s"_metadata.$name".padTo(longest + 1, '_'))
-  }
 }
 
 /** Spark's Parquet reader, made to give batches always and to cost little until it is used. */

@@ -86,9 +86,9 @@ final case class FusionStageExec(
   private[execution] def task: StageTask = {
     val feeds = operators.collect { case input: StageInput => input }.sortBy(_.index).map { input =>
       val leaf = Some(children(input.index)).collect { case native: NativeLeaf => native }
-      val scan = leaf.collect { case files: FusionScanExec => files.nativeScan }
-      val rows = leaf.map(_.metrics("numOutputRows"))
-      Feed(input.columnNames, input.output.map(_.dataType), scan, rows)
+      val scan = leaf.collect { case files: FileLeaf => files.nativeScan }
+      val counted = leaf.fold(Map.empty[String, SQLMetric])(_.metrics)
+      Feed(input.columnNames, input.output.map(_.dataType), scan, counted)
     }
     val values = parameters.map(parameter => Values.of(parameter.eval(), parameter.dataType))
     val types = output.map(_.dataType).toVector

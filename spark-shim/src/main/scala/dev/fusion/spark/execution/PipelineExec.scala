@@ -93,7 +93,7 @@ final case class FusionPipelineExec(
       new StageDependency(input, if (call.split.contains(i)) tasks else tasks.map(_ => 0))
     }
     val feeds = call.columns.zip(children).map { case (names, child) =>
-      Feed(names, child.output.map(_.dataType), None, None)
+      Feed(names, child.output.map(_.dataType), None, Map.empty)
     }
     val (types, limit) = (output.map(_.dataType).toVector, Settings.TaskMemory(conf))
     val (rows, time) = (metrics("numOutputRows"), metrics("stageTime"))

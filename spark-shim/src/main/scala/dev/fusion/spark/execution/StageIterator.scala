@@ -70,6 +70,6 @@ private[execution] final class StageIterator(
     catch {
       case failure: FusionException =>
         Shim.stopIfKilled(context)
-        throw Errors.of(failure, readers.flatMap(_.files).flatten)
+        throw Errors.of(failure, readers.flatMap(_.paths))
     }
 }

@@ -18,12 +18,12 @@ private[execution] final case class StageTask(
     strideRows: Option[SQLMetric],
     time: SQLMetric)
 
-/** One input of a stage: its columns, how to read them if it is a scan, and a leaf's metric. */
+/** One input of a stage: its columns, how to read them if it is a scan, and a leaf's metrics. */
 private[execution] final case class Feed(
     names: Seq[String],
     types: Seq[DataType],
     scan: Option[NativeScan],
-    rows: Option[SQLMetric])
+    metrics: Map[String, SQLMetric])
 
 private final case class StagePartition(index: Int, inputs: Seq[Partition]) extends Partition
 

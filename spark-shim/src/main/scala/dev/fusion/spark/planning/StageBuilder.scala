@@ -4,11 +4,13 @@ import scala.collection.mutable.ArrayBuffer
 
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.execution._
+import dev.fusion.spark.iceberg.IcebergScans
 import dev.fusion.spark.substrait.{Operators, PlanWriter, Types}
 import org.apache.spark.sql.catalyst.expressions.{Expression, GetStructField}
 import org.apache.spark.sql.catalyst.optimizer.BuildLeft
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.aggregate.SortAggregateExec
+import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 import org.apache.spark.sql.execution.joins.ShuffledHashJoinExec
 import org.apache.spark.sql.fusion.Shim
 
@@ -23,7 +25,11 @@ private[planning] final class StageBuilder private {
       RandomFallback.check(scan)
       ScanSupport.check(scan)
       val pruning = scan.partitionFilters.map(Broadcasts.inSubqueries)
-      input(FusionScanExec(scan, pruning, scan.dataFilters), FusionScanExec.columnNames(scan))
+      files(FusionScanExec(scan, pruning, scan.dataFilters))
+    case scan: BatchScanExec if IcebergScans.covers(scan) =>
+      RandomFallback.check(scan)
+      fuse(IcebergScans.plan(scan, Broadcasts.inSubqueries), inAnyOrder)
+    case leaf: FileLeaf => files(leaf)
     case range: RangeExec =>
       val ends = Seq(BigInt(range.end) - range.start, BigInt(range.end) + range.step)
       Refusal.when(!ends.forall(_.isValidLong), "Spark's arithmetic overflows in this range")
@@ -65,6 +71,8 @@ private[planning] final class StageBuilder private {
       fuse(plan)
     }
     .getOrElse(input(plan, PlanWriter.positionalNames(plan.output.length)))
+
+  private def files(leaf: FileLeaf): StageInput = input(leaf, leaf.columnNames)
 
   private def input(plan: SparkPlan, columnNames: Seq[String]): StageInput = {
     inputs += plan

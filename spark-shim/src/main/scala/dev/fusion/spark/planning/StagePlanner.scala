@@ -4,10 +4,12 @@ import dev.fusion.api.{Execution, FusionException}
 import dev.fusion.spark.{Refusal, Settings}
 import dev.fusion.spark.execution._
 import dev.fusion.spark.substrait.{Functions, Types}
+import dev.fusion.spark.writing.Writes
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.TreeNodeTag
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
+import org.apache.spark.sql.execution.datasources.WriteFilesExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.joins.BaseJoinExec
 import org.apache.spark.sql.execution.python.fusion.PythonCall
@@ -61,6 +63,7 @@ object StagePlanner extends Rule[SparkPlan] {
     case op: CoalesceExec =>
       attempt(op)(FusionCoalesceExec(op.numPartitions, withInputs(op.child, AllInOrder)))
         .getOrElse(op)
+    case op: WriteFilesExec => attempt(op)(Writes.plan(op, ownStage(_, AllInOrder))).getOrElse(op)
     case op if PythonCall.covers(op) =>
       attempt(op)(PythonCalls.plan(op, ownStage(_, AllInOrder))).getOrElse(op)
     case op: TakeOrderedAndProjectExec =>
