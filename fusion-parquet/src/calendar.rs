@@ -52,7 +52,9 @@ fn mode(footer: &Footer, options: &ReadOptions, is_int96: bool) -> RebaseMode {
     let version = footer.value_of("org.apache.spark.version");
     let is_legacy = version.map(|version| version < since || footer.value_of(marker).is_some());
     match (is_legacy, options.calendar) {
-        (Some(false), _) | (None, LegacyCalendar::Refuse) => RebaseMode::Corrected,
+        (_, LegacyCalendar::Ignore) | (Some(false), _) | (None, LegacyCalendar::Refuse) => {
+            RebaseMode::Corrected
+        }
         (Some(true), LegacyCalendar::Refuse) => RebaseMode::Exception,
         (Some(true), LegacyCalendar::Rebase { .. }) => RebaseMode::Legacy,
         (None, LegacyCalendar::Rebase { int96, .. }) if is_int96 => int96,

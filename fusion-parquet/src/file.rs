@@ -2,8 +2,8 @@
 
 use crate::calendar::{self, OldValues};
 use crate::convert::{Conversion, Layout, Stored};
+use crate::{DeletedRows, footer::Footer, shape::NestedColumn, table::Part};
 use crate::{LegacyCalendar, Lookup, MissingColumns, ReadOptions, folder, prune, within};
-use crate::{footer::Footer, shape::NestedColumn, table::Part};
 use fusion_core::{DataType, Error, Field, Result, Scalar, invalid, unsupported};
 use fusion_runtime::{Column, Dictionary, ScanRequest};
 use parquet::basic::{CompressionCodec, Encoding, LogicalType};
@@ -21,6 +21,17 @@ pub enum Origin {
     RowIndex,
 }
 
+impl Origin {
+    /// The file's leaf columns that it reads.
+    pub fn leaves(&self) -> Vec<usize> {
+        match self {
+            Origin::Constant(..) | Origin::RowIndex => Vec::new(),
+            Origin::Leaf(leaf, _) => vec![*leaf],
+            Origin::Nested(column) => column.leaves.iter().map(|(leaf, _)| *leaf).collect(),
+        }
+    }
+}
+
 /// A file that can answer a request.
 pub struct ScanFile {
     pub path: PathBuf,
@@ -28,6 +39,7 @@ pub struct ScanFile {
     pub origins: Vec<Origin>,
     /// The split's row groups that have rows.
     pub groups: Vec<usize>,
+    pub deleted: DeletedRows,
 }
 
 impl ScanFile {
@@ -70,7 +82,18 @@ impl ScanFile {
             path: path.clone(),
             footer,
             groups,
+            deleted: part.deleted.clone(),
         })
+    }
+
+    pub fn leaves(&self) -> impl Iterator<Item = usize> {
+        self.origins.iter().flat_map(Origin::leaves)
+    }
+
+    /// What the requested columns take in a row group.
+    pub fn stored_bytes(&self, group: usize) -> u64 {
+        let chunks = self.footer.metadata.row_group(group).columns();
+        self.leaves().map(|leaf| chunks[leaf].compressed_size() as u64).sum()
     }
 }
 
@@ -130,13 +153,28 @@ fn origin(
         Ok(stored.read_as(target, options.spark_types)?.in_calendar_of(footer, options))
     };
     let rule = options.columns.iter().find(|rule| rule.name == field.name);
-    let position = match (rule.map(|rule| rule.lookup), options.names.find(field, names())?) {
-        (None | Some(Lookup::Name), by_name) => by_name,
-        (Some(Lookup::FieldId(id)), by_name) => find_id(id, columns, by_name, options)?,
-        (Some(Lookup::RowIndex), None) if data_type == DataType::Int64 => {
+    let lookup = rule.map_or(Lookup::Name, |rule| rule.lookup);
+    let by_name = match lookup {
+        Lookup::OnlyFieldId(_) | Lookup::RequiredFieldId(_) => None,
+        _ => options.names.find(field, names())?,
+    };
+    let position = match (lookup, by_name) {
+        (Lookup::Name, _) => by_name,
+        (Lookup::OnlyFieldId(id), _) => find_id(id, columns, true)?,
+        (Lookup::RequiredFieldId(id), _) => {
+            Some(find_id(id, columns, true)?.ok_or_else(|| unsupported!("the file lacks it"))?)
+        }
+        (Lookup::FieldId(id), _) => match find_id(id, columns, options.require_field_ids)? {
+            // Spark still applies its filters by name.
+            found if options.spark_types && by_name.is_some() && by_name != found => {
+                return Err(unsupported!("its name and its field id belong to different columns"));
+            }
+            found => found,
+        },
+        (Lookup::RowIndex, None) if data_type == DataType::Int64 => {
             return Ok(Origin::RowIndex);
         }
-        (Some(Lookup::RowIndex), _) => {
+        (Lookup::RowIndex, _) => {
             return Err(unsupported!("a row index that is not `i64`, or that the file has too"));
         }
     };
@@ -167,26 +205,15 @@ fn origin(
 }
 
 /// The position of the column with a field id.
-fn find_id(
-    id: i32,
-    columns: &[TypePtr],
-    by_name: Option<usize>,
-    options: &ReadOptions,
-) -> Result<Option<usize>> {
+fn find_id(id: i32, columns: &[TypePtr], needs_ids: bool) -> Result<Option<usize>> {
     let id_of = |column: &TypePtr| {
         Some(column.get_basic_info()).filter(|own| own.has_id()).map(|own| own.id())
     };
     let mut found = (0..columns.len()).filter(|&at| id_of(&columns[at]) == Some(id));
     match (found.next(), found.next()) {
         (_, Some(_)) => Err(unsupported!("two columns have the field id {id}")),
-        (None, _)
-            if options.require_field_ids && !columns.iter().any(|own| id_of(own).is_some()) =>
-        {
+        (None, _) if needs_ids && !columns.iter().any(|own| id_of(own).is_some()) => {
             Err(unsupported!("the file has no field ids"))
-        }
-        // Spark still applies its filters by name.
-        (found, _) if options.spark_types && by_name.is_some() && by_name != found => {
-            Err(unsupported!("its name and its field id belong to different columns"))
         }
         (found, _) => Ok(found),
     }

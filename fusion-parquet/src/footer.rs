@@ -2,11 +2,11 @@
 
 use crate::storage::Input;
 use crate::thrift::{STRUCT, Stop, Walker};
-use crate::{Counters, Storage, guarded, table::lock};
+use crate::{guarded, table::lock};
 use fusion_core::{Result, invalid, unsupported};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use std::sync::{Arc, Mutex};
-use std::{collections::VecDeque, ops::Range, path::Path};
+use std::{collections::VecDeque, ops::Range};
 
 /// The `parquet` crate builds the schema by recursion.
 const MAX_SCHEMA_DEPTH: usize = 200;
@@ -59,8 +59,7 @@ impl Decoded {
 }
 
 impl Footer {
-    pub fn read(storage: &dyn Storage, path: &Path, counters: &Arc<Counters>) -> Result<Self> {
-        let input = Input::open(storage, path, counters)?;
+    pub fn read(input: Input) -> Result<Self> {
         let Some(room) = input.size.checked_sub(12) else {
             return Err(invalid!("not a Parquet file: it has only {} bytes", input.size));
         };

@@ -5,12 +5,14 @@
 //! its row groups. What is left goes into a queue of morsels. Each source takes morsels, and reads
 //! their column chunks a page at a time into buffers that it reuses.
 
+mod ahead;
 mod buffers;
 mod calendar;
 mod chunk;
 mod codec;
 mod convert;
 mod decode;
+mod deleted;
 mod delta;
 mod file;
 mod folder;
@@ -36,12 +38,13 @@ mod table;
 mod thrift;
 mod unpack;
 
+pub use deleted::DeletedRows;
 pub use folder::parse as parse_partition_value;
 pub use options::{
     ColumnRule, LegacyCalendar, Lookup, MissingColumns, NameMatching, ReadOptions, RebaseMode,
     Split, TimestampRebase,
 };
-pub use storage::{LocalFiles, RangeReader, Storage};
+pub use storage::{Fetch, LocalFiles, RangeReader, Storage};
 pub use table::{Counter, Counters, ParquetTable};
 
 use fusion_core::Error;

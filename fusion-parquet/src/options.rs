@@ -100,6 +100,10 @@ pub enum Lookup {
     Name,
     /// In the column with this field id.
     FieldId(i32),
+    /// The same, as in Iceberg: a column of its name means nothing, and a file must have ids.
+    OnlyFieldId(i32),
+    /// The same, for a column that every file must have.
+    RequiredFieldId(i32),
     /// Nowhere: they are the rows' positions in their file, as `i64` from 0.
     RowIndex,
 }
@@ -157,6 +161,8 @@ pub enum MissingColumns {
 pub enum LegacyCalendar {
     /// The scan fails when it meets such a value.
     Refuse,
+    /// Every value is taken to be in our calendar, as in Iceberg.
+    Ignore,
     /// Such a value becomes the same date and time in our calendar, as in Spark. If it may not or
     /// cannot, the file is refused when it is opened, unless its statistics rule out such values.
     Rebase {

@@ -1,7 +1,7 @@
 //! Shares a scan's row groups among its sources, opening files as it goes.
 
 use crate::table::{Files, lock};
-use crate::{file::ScanFile, prune};
+use crate::{ahead::Ahead, file::ScanFile, prune};
 use fusion_core::Result;
 use fusion_runtime::{BATCH_ROWS, ScanRequest};
 use std::sync::{Arc, Mutex};
@@ -10,11 +10,18 @@ use std::{collections::VecDeque, ops::Range};
 /// Fewer rows are not worth decoding a row group's dictionaries once more.
 const LEAST_SHARE: u64 = 16 * BATCH_ROWS as u64;
 
+/// Of distant files, up to this many row groups are fetched before their turn,
+const GROUPS_AHEAD: usize = 12;
+/// until they take this much.
+const BYTES_AHEAD: u64 = 8 << 20;
+
 /// Rows of one row group.
 pub struct Morsel {
     pub file: Arc<ScanFile>,
     pub group: usize,
     pub rows: Range<u64>,
+    /// Its fetches, once they have started.
+    pub ahead: Option<Ahead>,
 }
 
 pub enum Next {
@@ -38,6 +45,7 @@ struct State {
     /// A file that failed to open waits its turn, since the query may end before it.
     waiting: VecDeque<Result<Morsel>>,
     handed_out: u64,
+    has_distant_files: bool,
 }
 
 impl Queue {
@@ -48,12 +56,20 @@ impl Queue {
     pub fn next(&self) -> Result<Next> {
         let state = &mut *lock(&self.state);
         let (parts, lookahead) = (self.files.parts.len(), 2 * self.workers - 1);
-        for _ in 0..lookahead {
-            if state.waiting.len() < lookahead && state.next_part < parts {
-                self.open_next(state);
+        for opened in 0.. {
+            let wanted = lookahead + if state.has_distant_files { GROUPS_AHEAD } else { 0 };
+            if opened >= wanted || state.waiting.len() >= wanted || state.next_part == parts {
+                break;
             }
+            self.open_next(state);
         }
-        let near_end = state.next_part == parts && state.waiting.len() <= 4 * lookahead;
+        if state.has_distant_files {
+            self.fetch_ahead(state);
+        }
+        // Fetched bytes are read in order, so only a local row group is shared.
+        let near_end = state.next_part == parts
+            && state.waiting.len() <= 4 * lookahead
+            && !state.has_distant_files;
         // Shares shrink towards the end, so that the workers finish together.
         let share = (near_end && self.workers > 1).then(|| {
             let sizes = state.waiting.iter().flatten().map(|m| m.rows.end - m.rows.start);
@@ -71,11 +87,25 @@ impl Queue {
             state.waiting.push_front(Ok(Morsel {
                 file: morsel.file.clone(),
                 rows: rest,
+                ahead: None,
                 ..morsel
             }));
         }
         state.handed_out += 1;
         Ok(Next::Morsel(state.handed_out - 1, morsel))
+    }
+
+    /// Starts on the row group whose turn it is, and on some after it.
+    fn fetch_ahead(&self, state: &mut State) {
+        let mut bytes = 0;
+        for (place, morsel) in state.waiting.iter_mut().flatten().enumerate() {
+            let start = || Ahead::start(&morsel.file, morsel.group, &self.request.condition);
+            let held = morsel.ahead.get_or_insert_with(start).bytes();
+            bytes += if place > 0 { held } else { 0 };
+            if bytes >= BYTES_AHEAD || place == GROUPS_AHEAD {
+                break;
+            }
+        }
     }
 
     fn open_next(&self, state: &mut State) {
@@ -85,12 +115,15 @@ impl Queue {
             Ok(None) => return,
             Err(error) => return state.waiting.push_back(Err(error)),
         };
+        state.has_distant_files |= file.footer.input.distant_end().is_some();
         for &group in &file.groups {
             let rows = file.footer.metadata.row_group(group).num_rows() as u64;
             if prune::group_may_match(&file, group, &self.request.condition) {
-                state.waiting.push_back(Ok(Morsel { file: file.clone(), group, rows: 0..rows }));
+                let morsel = Morsel { file: file.clone(), group, rows: 0..rows, ahead: None };
+                state.waiting.push_back(Ok(morsel));
             } else {
                 self.files.counters.row_groups_pruned.add(1);
+                self.files.counters.bytes_pruned.add(file.stored_bytes(group));
                 self.files.counters.rows_pruned.add(rows);
             }
         }

@@ -15,6 +15,8 @@ pub struct Worker {
     group: Option<Group>,
     place: u64,
     batch: Range<u64>,
+    /// The rows of the batch that are not deleted, unless all are such.
+    remaining: Option<Selection>,
 }
 
 /// The row group that is being read.
@@ -25,20 +27,21 @@ struct Group {
     readers: Vec<Reader>,
     /// The row group's rows that its indexes do not rule out.
     wanted: Vec<Range<u64>>,
+    /// The position of its first row in the file.
+    first_row: u64,
 }
 
 enum Reader {
     Constant(Arc<Dictionary>),
     Flat(Box<ChunkReader>),
     Nested(Box<NestedReader>),
-    /// With the index of the row group's first row.
-    RowIndex(i64),
+    RowIndex,
 }
 
 impl Worker {
     pub fn new(queue: Arc<Queue>) -> Self {
         let workspace = Workspace::new(queue.request.columns.len());
-        Worker { queue, workspace, group: None, place: 0, batch: 0..0 }
+        Worker { queue, workspace, group: None, place: 0, batch: 0..0, remaining: None }
     }
 
     fn start(&mut self, morsel: Morsel) -> Result<()> {
@@ -52,7 +55,10 @@ impl Worker {
         };
         let counters = &self.queue.files.counters;
         match (group.morsel.rows.start, group.wanted.is_empty()) {
-            (0, true) => counters.row_groups_pruned.add(1),
+            (0, true) => {
+                counters.row_groups_pruned.add(1);
+                counters.bytes_pruned.add(group.morsel.file.stored_bytes(group.morsel.group));
+            }
             (0, false) => counters.row_groups_read.add(1),
             _ => {}
         }
@@ -68,10 +74,7 @@ impl Worker {
             Origin::Leaf(leaf, how) => {
                 Ok(Reader::Flat(ChunkReader::new(footer, group.column(*leaf), how.clone())?.into()))
             }
-            Origin::RowIndex => {
-                let before = footer.metadata.row_groups()[..morsel.group].iter();
-                Ok(Reader::RowIndex(before.fold(0, |rows, own| rows.wrapping_add(own.num_rows()))))
-            }
+            Origin::RowIndex => Ok(Reader::RowIndex),
             Origin::Nested(column) => {
                 Ok(Reader::Nested(NestedReader::new(footer, group, column)?.into()))
             }
@@ -80,17 +83,37 @@ impl Worker {
         let readers = file.origins.iter().zip(&self.queue.request.columns).map(named);
         let readers = readers.collect::<Result<_>>()?;
         let wanted = crate::index::wanted_rows(file, morsel.group, &self.queue.request.condition);
-        Ok(Group { morsel, readers, wanted })
+        let before = footer.metadata.row_groups()[..morsel.group].iter();
+        let first_row = before.fold(0i64, |rows, own| rows.saturating_add(own.num_rows()));
+        Ok(Group { morsel, readers, wanted, first_row: first_row.max(0) as u64 })
+    }
+
+    fn rows(&self) -> usize {
+        let all = (self.batch.end - self.batch.start) as usize;
+        self.remaining.as_ref().map_or(all, |remaining| remaining.rows().len())
+    }
+
+    /// The batch's stored rows that a selection among the remaining ones stands for.
+    fn stored(&self, selection: Option<&Selection>) -> Result<Option<Selection>> {
+        let last = selection.and_then(|selection| selection.rows().last());
+        if last.is_some_and(|&last| last as usize >= self.rows()) {
+            return Err(Error::Internal("a selection reaches past its batch".into()));
+        }
+        Ok(match (&self.remaining, selection) {
+            (Some(remaining), Some(selection)) => Some(remaining.then(selection)),
+            (remaining, selection) => selection.or(remaining.as_ref()).cloned(),
+        })
     }
 }
 
 impl Source for Worker {
     fn bytes(&self) -> usize {
-        self.workspace.bytes()
+        let ahead = self.group.as_ref().and_then(|group| group.morsel.ahead.as_ref());
+        self.workspace.bytes() + ahead.map_or(0, |ahead| ahead.bytes() as usize)
     }
 
     fn advance(&mut self) -> Result<Option<Position>> {
-        self.batch = 0..0;
+        (self.batch, self.remaining) = (0..0, None);
         if self.group.as_ref().is_none_or(|group| group.morsel.rows.is_empty()) {
             match self.queue.next()? {
                 Next::Morsel(place, morsel) => {
@@ -104,7 +127,8 @@ impl Source for Worker {
                 }
             }
         }
-        if let Some(Group { morsel: Morsel { file, rows, .. }, readers, wanted }) = &mut self.group
+        if let Some(Group { morsel: Morsel { file, rows, .. }, readers, wanted, first_row }) =
+            &mut self.group
         {
             let next = wanted.get(wanted.partition_point(|range| range.end <= rows.start));
             let next = next.cloned().unwrap_or(rows.end..rows.end);
@@ -117,7 +141,7 @@ impl Source for Worker {
             for (reader, field) in readers.iter_mut().zip(fields) {
                 let budget = BATCH_BYTES / strings.max(1);
                 end = match reader {
-                    Reader::Constant(_) | Reader::RowIndex(_) => end,
+                    Reader::Constant(_) | Reader::RowIndex => end,
                     Reader::Flat(reader) => reader
                         .fit(rows.start..end, budget, &file.footer.input)
                         .map_err(|error| in_column(&file.path, field, error))?,
@@ -127,11 +151,9 @@ impl Source for Worker {
                 };
             }
             (self.batch, rows.start) = (rows.start..end, end);
+            self.remaining = file.deleted.remaining(*first_row + start..*first_row + end);
         }
-        Ok(Some(Position {
-            rows: (self.batch.end - self.batch.start) as usize,
-            morsel: self.place,
-        }))
+        Ok(Some(Position { rows: self.rows(), morsel: self.place }))
     }
 
     fn part(
@@ -140,33 +162,33 @@ impl Source for Worker {
         part: &Part,
         selection: Option<&Selection>,
     ) -> Result<Option<Column>> {
+        let selection = self.stored(selection)?;
         let Some(Group { morsel: Morsel { file, .. }, readers, .. }) = &mut self.group else {
             return Ok(None);
         };
         let Reader::Nested(reader) = &mut readers[index] else { return Ok(None) };
         let (rows, input) = (self.batch.clone(), &file.footer.input);
         reader
-            .part(rows, part, selection, input, &mut self.workspace)
+            .part(rows, part, selection.as_ref(), input, &mut self.workspace)
             .map_err(|error| in_column(&file.path, &self.queue.request.columns[index], error))
     }
 
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column> {
         let (field, rows) = (&self.queue.request.columns[index], self.batch.clone());
-        let (len, wanted) = ((rows.end - rows.start) as usize, selection.map(Selection::rows));
-        if wanted.and_then(<[u32]>::last).is_some_and(|&last| last as usize >= len) {
-            return Err(Error::Internal("a selection reaches past its batch".into()));
-        }
-        let Some(Group { morsel: Morsel { file, .. }, readers, .. }) = &mut self.group else {
+        let (len, selection) = ((rows.end - rows.start) as usize, self.stored(selection)?);
+        let wanted = selection.as_ref().map(Selection::rows);
+        let Some(Group { morsel: Morsel { file, .. }, readers, first_row, .. }) = &mut self.group
+        else {
             return Ok(crate::decode::nulls(field.data_type, 0));
         };
-        let selection = selection.filter(|selection| selection.rows().len() < len);
+        let selection = selection.as_ref().filter(|selection| selection.rows().len() < len);
         let (input, workspace) = (&file.footer.input, &mut self.workspace);
         let column = match &mut readers[index] {
             Reader::Constant(value) => {
                 Column::repeated(value.clone(), wanted.map_or(len, <[u32]>::len))
             }
-            Reader::RowIndex(first) => {
-                let all: Vec<i64> = rows.map(|row| first.wrapping_add(row as i64)).collect();
+            Reader::RowIndex => {
+                let all: Vec<i64> = rows.map(|row| (*first_row + row) as i64).collect();
                 let picked = selection.map(|selection| selection.gather(&all));
                 Ok(Column::new(field.data_type, picked.unwrap_or(all)))
             }

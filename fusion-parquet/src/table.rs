@@ -2,9 +2,8 @@
 
 use crate::convert::Stored;
 use crate::file::{self, ScanFile};
-use crate::{
-    ReadOptions, Split, folder, footer::Footer, queue::Queue, source::Worker, statistics, within,
-};
+use crate::{DeletedRows, ReadOptions, Split, folder, io_error, statistics, within};
+use crate::{footer::Footer, queue::Queue, source::Worker, storage::Input};
 use fusion_core::{Condition, Error, Field, Result, Statistics, invalid};
 use fusion_runtime::{ScanRequest, Source, Table};
 use std::collections::HashMap;
@@ -16,6 +15,9 @@ use std::{io::ErrorKind, path::Path};
 const KEPT_FOOTERS: usize = 64;
 /// with footers of about this many bytes in all.
 const KEPT_FOOTER_BYTES: usize = 32 << 20;
+
+/// A check opens this many files at once.
+const OPENED_TOGETHER: usize = 16;
 
 /// Statistics come from at most this many files, the first and last among them.
 const SAMPLED_FOOTERS: usize = 16;
@@ -34,6 +36,7 @@ pub(crate) struct Files {
 
 pub(crate) struct Part {
     pub split: Split,
+    pub deleted: DeletedRows,
     /// Whether its constants come from folder names, and are yet to be parsed.
     pub constants_are_text: bool,
 }
@@ -42,7 +45,8 @@ impl ParquetTable {
     /// Lists a file, or the files under a folder, in order of name. Names that start with `_` or
     /// `.` are left out, as are checksums and READMEs. Folders named `key=value` give columns.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self::new(folder::list(path.as_ref())?, true, ReadOptions::default()))
+        let splits = folder::list(path.as_ref())?.into_iter();
+        Ok(Self::new(splits.map(|split| (split, Default::default())), true, Default::default()))
     }
 
     /// Its files, in order. Partition values that come from folder names are text.
@@ -52,11 +56,21 @@ impl ParquetTable {
 
     /// A table of these splits, in this order. No file is opened yet.
     pub fn from_splits(splits: Vec<Split>, options: ReadOptions) -> Self {
-        Self::new(splits, false, options)
+        Self::new(splits.into_iter().map(|split| (split, Default::default())), false, options)
     }
 
-    fn new(splits: Vec<Split>, constants_are_text: bool, options: ReadOptions) -> Self {
-        let parts = splits.into_iter().map(|split| Part { split, constants_are_text }).collect();
+    /// The same, without the rows that have been deleted from each split's file.
+    pub fn with_deletions(splits: Vec<(Split, DeletedRows)>, options: ReadOptions) -> Self {
+        Self::new(splits.into_iter(), false, options)
+    }
+
+    fn new(
+        splits: impl Iterator<Item = (Split, DeletedRows)>,
+        constants_are_text: bool,
+        options: ReadOptions,
+    ) -> Self {
+        let parts =
+            splits.map(|(split, deleted)| Part { split, deleted, constants_are_text }).collect();
         let (counters, checked) = Default::default();
         ParquetTable(Arc::new(Files { parts, options, counters, checked }))
     }
@@ -88,12 +102,14 @@ impl ParquetTable {
     /// Reads every footer and nothing else, and fails as a scan would when it opened that file.
     /// [`Unsupported`](fusion_core::Error::Unsupported) means that another reader may do better.
     pub fn check(&self, request: &ScanRequest) -> Result<()> {
-        let mut kept_bytes = 0;
-        for index in 0..self.0.parts.len() {
-            let Some(ScanFile { footer, .. }) = self.0.open(index, request)? else { continue };
+        let (files, mut kept_bytes) = (&self.0, 0);
+        let together = files.parts.chunks(OPENED_TOGETHER).flat_map(|parts| files.inputs(parts));
+        for (index, (part, input)) in files.parts.iter().zip(together).enumerate() {
+            let file = files.matched(part, footer_of(part, input), request)?;
+            let Some(ScanFile { footer, .. }) = file else { continue };
             if index < KEPT_FOOTERS && kept_bytes < KEPT_FOOTER_BYTES {
                 kept_bytes += footer.metadata.memory_size();
-                lock(&self.0.checked).insert(index, footer);
+                lock(&files.checked).insert(index, footer);
             }
         }
         Ok(())
@@ -105,17 +121,38 @@ impl ParquetTable {
     }
 }
 
+fn footer_of(part: &Part, input: Result<Input>) -> Result<Arc<Footer>> {
+    let footer = input.and_then(Footer::read);
+    footer.map(Arc::new).map_err(|error| within(part.split.path.display(), error))
+}
+
 impl Files {
+    /// Takes each step for all of `parts` before the next, so that a slow store's waits overlap.
+    fn inputs(&self, parts: &[Part]) -> Vec<Result<Input>> {
+        let opened: Vec<_> =
+            parts.iter().map(|part| self.options.storage.open(&part.split.path)).collect();
+        let sized =
+            |reader: std::io::Result<_>| Input::new(reader.map_err(io_error)?, &self.counters);
+        opened.into_iter().map(sized).collect()
+    }
+
     fn read_footer(&self, part: &Part) -> Result<Arc<Footer>> {
-        let path = &part.split.path;
-        let footer = Footer::read(&*self.options.storage, path, &self.counters);
-        footer.map(Arc::new).map_err(|error| within(path.display(), error))
+        footer_of(part, self.inputs(std::slice::from_ref(part)).remove(0))
     }
 
     /// Gives nothing for a missing file that is to be skipped.
     pub fn open(&self, index: usize, request: &ScanRequest) -> Result<Option<ScanFile>> {
         let (part, checked) = (&self.parts[index], lock(&self.checked).remove(&index));
-        match checked.map_or_else(|| self.read_footer(part), Ok) {
+        self.matched(part, checked.map_or_else(|| self.read_footer(part), Ok), request)
+    }
+
+    fn matched(
+        &self,
+        part: &Part,
+        footer: Result<Arc<Footer>>,
+        request: &ScanRequest,
+    ) -> Result<Option<ScanFile>> {
+        match footer {
             Err(Error::Io { kind: ErrorKind::NotFound, .. }) if self.options.skip_missing_files => {
                 Ok(None)
             }
@@ -168,6 +205,8 @@ pub struct Counters {
     pub row_groups_read: Counter,
     /// Row groups that the condition ruled out.
     pub row_groups_pruned: Counter,
+    /// What the requested columns take in those row groups.
+    pub bytes_pruned: Counter,
     /// Rows that the condition ruled out, by row group or by page.
     pub rows_pruned: Counter,
 }

@@ -1,17 +1,22 @@
 //! The tables and parameters that `dev.fusion.api.Inputs` binds.
 
+mod storage;
+
 use crate::calendar::JvmRebase;
 use crate::checksums::CheckedFiles;
 use crate::plans::Plan;
 use crate::stream::Stream;
 use crate::wire::{Reader, malformed};
-use fusion::parquet::{ColumnRule, Lookup, ParquetTable, ReadOptions, Split};
+use fusion::parquet::{
+    ColumnRule, DeletedRows, LegacyCalendar, Lookup, ParquetTable, ReadOptions, Split, Storage,
+};
 use fusion::runtime::{
     Column, JoinCache, Part, Position, RangeTable, ScanRequest, Selection, Source, Table,
 };
 use fusion::{Error, Inputs, Pool, Result, Scalar};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use storage::JvmStorage;
 
 const PARAMETER: u8 = 0;
 const STREAM: u8 = 1;
@@ -64,43 +69,60 @@ fn range(reader: &mut Reader) -> Result<RangeTable> {
     Ok(RangeTable { first: reader.get()?, step: reader.get()?, count: reader.get()? })
 }
 
-fn column_rule(reader: &mut Reader) -> Result<ColumnRule> {
+fn column_rule(reader: &mut Reader, only_ids: bool) -> Result<ColumnRule> {
     let (name, is_row_index) = (reader.text()?, reader.get::<u8>()? != 0);
+    let is_required = reader.get::<u8>()? != 0;
     let lookup = match reader.value()? {
         _ if is_row_index => Lookup::RowIndex,
+        Scalar::Int(id) if only_ids && is_required => Lookup::RequiredFieldId(id as i32),
+        Scalar::Int(id) if only_ids => Lookup::OnlyFieldId(id as i32),
         Scalar::Int(id) => Lookup::FieldId(id as i32),
         _ => Lookup::Name,
     };
     Ok(ColumnRule { name, lookup, default: reader.value()? })
 }
 
+fn storage(number: i32) -> Result<Arc<dyn Storage>> {
+    if number < 0 {
+        return Ok(Arc::new(CheckedFiles));
+    }
+    Ok(Arc::new(JvmStorage::bound(number).map_err(|error| Error::Invalid(error.to_string()))?))
+}
+
 fn files(reader: &mut Reader) -> Result<ParquetTable> {
     let flags = reader.list(Reader::text)?;
     let has = |flag: &str| flags.iter().any(|own| own == flag);
     let (datetime, int96) = (reader.text()?.parse()?, reader.text()?.parse()?);
-    let options = ReadOptions {
-        storage: Arc::new(CheckedFiles),
+    let mut options = ReadOptions {
+        storage: storage(reader.get()?)?,
         timestamp_rebase: (reader.get::<u8>()? != 0).then(|| Arc::new(JvmRebase) as _),
-        columns: reader.list(column_rule)?,
+        columns: reader.list(|reader| column_rule(reader, has("ONLY_FIELD_IDS")))?,
         require_field_ids: has("REQUIRE_FIELD_IDS"),
         refuse_longer_integers: has("REFUSE_LONGER_INTEGERS"),
         refuse_foreign_int96: has("REFUSE_FOREIGN_INT96"),
         skip_missing_files: has("SKIP_MISSING_FILES"),
         ..ReadOptions::spark(has("CASE_SENSITIVE"), datetime, int96)
     };
+    if has("NEVER_REBASE") {
+        options.calendar = LegacyCalendar::Ignore;
+    }
     let splits = reader.list(|reader| {
         let (path, start, length) = (reader.text()?, reader.get::<u64>()?, reader.get()?);
         let constants = reader.list(|reader| Ok((reader.text()?, reader.value()?)))?;
-        Ok(Split { path: path.into(), range: Some(start..start.saturating_add(length)), constants })
+        let range = Some(start..start.saturating_add(length));
+        Ok((Split { path: path.into(), range, constants }, DeletedRows(reader.bytes()?.into())))
     })?;
-    Ok(ParquetTable::from_splits(splits, options))
+    Ok(ParquetTable::with_deletions(splits, options))
 }
 
 impl Input {
-    /// The rows and bytes that were read from files.
-    pub fn counts(&self) -> [u64; 2] {
-        let bytes = self.files.as_ref().map_or(0, |files| files.counters().bytes_read.get());
-        [self.rows_read.load(Ordering::Relaxed), bytes]
+    /// The rows and bytes that were read from files, then those that were pruned.
+    pub fn counts(&self) -> [u64; 4] {
+        let counters = self.files.as_ref().map(ParquetTable::counters);
+        let [bytes, rows_pruned, bytes_pruned] = counters.map_or([0; 3], |own| {
+            [&own.bytes_read, &own.rows_pruned, &own.bytes_pruned].map(|counter| counter.get())
+        });
+        [self.rows_read.load(Ordering::Relaxed), bytes, rows_pruned, bytes_pruned]
     }
 }
 

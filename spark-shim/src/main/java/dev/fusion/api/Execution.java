@@ -29,8 +29,8 @@ public final class Execution implements AutoCloseable {
     DONE
   }
 
-  /** What an input has read from Parquet files, or made, itself. */
-  public record Counts(long rows, long bytes) {}
+  /** What an input has read from Parquet files, or made, itself, and what it has pruned. */
+  public record Counts(long rows, long bytes, long rowsPruned, long bytesPruned) {}
 
   private static final Progress[] PROGRESS = Progress.values();
 
@@ -73,7 +73,8 @@ public final class Execution implements AutoCloseable {
     sources = List.copyOf(inputs.sources);
     evaluator = inputs.evaluator;
     rebase = inputs.rebase;
-    long opened = Native.open(plan, inputs.wire.toArray());
+    long opened =
+        RemoteFile.binding(inputs.storages, () -> Native.open(plan, inputs.wire.toArray()));
     handle = opened;
     cleanable = CLEANER.register(this, () -> Native.close(opened));
   }
@@ -212,7 +213,8 @@ public final class Execution implements AutoCloseable {
   public Counts counts(int input) {
     long[] counts = Native.counts(handle);
     Reference.reachabilityFence(this);
-    return new Counts(counts[2 * input], counts[2 * input + 1]);
+    int at = 4 * input;
+    return new Counts(counts[at], counts[at + 1], counts[at + 2], counts[at + 3]);
   }
 
   /** Frees the run and its current batch. Closing again does nothing. */

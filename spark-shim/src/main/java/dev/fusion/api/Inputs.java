@@ -41,15 +41,26 @@ public final class Inputs {
     REQUIRE_FIELD_IDS,
     REFUSE_LONGER_INTEGERS,
     REFUSE_FOREIGN_INT96,
-    SKIP_MISSING_FILES
+    SKIP_MISSING_FILES,
+    /** A column with a field id is found by that alone, and a file without ids is refused. */
+    ONLY_FIELD_IDS,
+    /** Dates and timestamps are read as stored, whatever calendar a footer names. */
+    NEVER_REBASE
   }
 
   /**
    * A column that is the rows' positions in their file, or is found by a field id unless that is
    * null, or has a value other than NULL in a file that lacks it.
+   *
+   * @param isRequired under {@link ParquetFlag#ONLY_FIELD_IDS}, a file that lacks it is refused
    */
-  public record ColumnRule(String name, boolean isRowIndex, Integer fieldId, Object defaultValue)
-      implements Serializable {}
+  public record ColumnRule(
+      String name, boolean isRowIndex, Integer fieldId, Object defaultValue, boolean isRequired)
+      implements Serializable {
+    public ColumnRule(String name, boolean isRowIndex, Integer fieldId, Object defaultValue) {
+      this(name, isRowIndex, fieldId, defaultValue, false);
+    }
+  }
 
   /**
    * How to read Parquet files. The calendar to assume for a file that does not name its own is
@@ -69,11 +80,15 @@ public final class Inputs {
   final List<BatchSource> sources = new ArrayList<>();
   Evaluator evaluator;
   TimestampRebase rebase;
-  private Storage storage;
+  final List<Storage> storages = new ArrayList<>();
+  private int storage = -1;
 
   /** Has the Parquet tables that are bound after this read through {@code storage}, if not null. */
   public Inputs storage(Storage storage) {
-    this.storage = storage;
+    this.storage = storage == null ? -1 : storages.size();
+    if (storage != null) {
+      storages.add(storage);
+    }
     return this;
   }
 
@@ -133,11 +148,13 @@ public final class Inputs {
     wire.putTexts(rules.flags().stream().map(ParquetFlag::name).toList());
     wire.putText(rules.datetimeRebase());
     wire.putText(rules.int96Rebase());
+    wire.putInt(storage);
     wire.putBoolean(rebase != null);
     wire.putInt(rules.columns().size());
     for (ColumnRule column : rules.columns()) {
       wire.putText(column.name());
       wire.putBoolean(column.isRowIndex());
+      wire.putBoolean(column.isRequired());
       wire.putValue(column.fieldId());
       wire.putValue(column.defaultValue());
     }
@@ -151,6 +168,7 @@ public final class Inputs {
         wire.putText(constant.getKey());
         wire.putValue(constant.getValue());
       }
+      wire.putBytes(split.deleted().toByteArray());
     }
     return this;
   }

@@ -1,40 +1,63 @@
 package dev.fusion.spark.execution
 
+import java.util.BitSet
+
 import scala.jdk.CollectionConverters._
 
 import dev.fusion.api.Inputs
 import org.apache.hadoop.fs.Path
 import org.apache.spark.Partition
+import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.sql.execution.datasources.{FileFormat, FilePartition, PartitionedFile}
 import org.apache.spark.sql.types.DataType
+import org.apache.spark.util.SerializableConfiguration
 
-/** The files of Spark's own Parquet source. `constants` are its partition and metadata columns. */
+/**
+ * The files of Spark's own Parquet source, or of Delta's.
+ *
+ * @param constants
+ *   its partition columns, and then its `metadataColumns`
+ * @param hadoop
+ *   the scan's settings, if Hadoop has to read anything
+ */
 private[execution] final case class FileSplits(
     constants: Seq[(String, DataType)],
     metadataColumns: Seq[String],
-    rules: Inputs.ParquetRules)
+    extractors: Map[String, PartitionedFile => Any],
+    rules: Inputs.ParquetRules,
+    delta: Option[DeltaFiles],
+    hadoop: Option[Broadcast[SerializableConfiguration]])
     extends NativeScan {
 
-  override def files(partition: Partition): Option[TaskFiles] =
-    Some(partition.asInstanceOf[FilePartition].files.toSeq)
-      .filter(_.forall(_.pathUri.getScheme == "file"))
-      .map(local => TaskFiles(local.map(split), rules, None))
+  override def files(partition: Partition): Option[TaskFiles] = {
+    val own = partition.asInstanceOf[FilePartition].files.toSeq
+    val conf = hadoop.map(_.value.value)
+    val splits = own.flatMap { file =>
+      delta.fold(Option(new BitSet))(_.deletedRows(file, conf.get)).map(split(file, _))
+    }
+    Some(TaskFiles(splits, rules, conf.map(new HadoopStorage(_))))
+      .filter(_ => splits.length == own.length)
+  }
 
-  private def split(file: PartitionedFile): Inputs.Split = {
+  private def split(file: PartitionedFile, deleted: BitSet): Inputs.Split = {
     val values = constants.zipWithIndex.map { case ((name, dataType), i) =>
       val row = file.partitionValues
       val value = metadataColumns.lift(i - (constants.length - metadataColumns.length)) match {
         case Some(field) =>
-          FileFormat.getFileConstantMetadataColumnValue(field, file, NamingFormat.extractors).value
+          FileFormat.getFileConstantMetadataColumnValue(field, file, extractors).value
         case None => if (row.isNullAt(i)) null else row.get(i, dataType)
       }
       name -> (if (value == null) null else Values.of(value, dataType))
     }
-    new Inputs.Split(file.pathUri.getPath, file.start, file.length, values.toMap.asJava)
+    // The rows that the engine gives are the others.
+    val notDeleted = delta.map(_ => DeltaFiles.IsDeleted -> (Integer.valueOf(0): AnyRef))
+    val path = if (FileSplits.isLocal(file)) file.pathUri.getPath else file.toPath.toString
+    new Inputs.Split(path, file.start, file.length, (values ++ notDeleted).toMap.asJava, deleted)
   }
 }
 
 private[spark] object FileSplits {
+  def isLocal(file: PartitionedFile): Boolean = file.pathUri.getScheme == "file"
 
   /** A split's path as Spark's errors give it. */
   def urlOf(path: String): String =

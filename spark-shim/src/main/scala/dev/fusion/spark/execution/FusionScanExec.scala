@@ -18,11 +18,12 @@ import org.apache.spark.sql.execution.datasources.{
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.sources.Filter
-import org.apache.spark.sql.types.StructType
+import org.apache.spark.sql.types.{DataType, StructField, StructType}
 import org.apache.spark.sql.vectorized.ColumnarBatch
+import org.apache.spark.util.SerializableConfiguration
 
 /**
- * A Parquet scan that the stage above reads natively. Spark's scan still lists, prunes and splits
+ * A scan of Parquet files, or of a Delta table's, that the stage above reads natively. Spark's scan still lists, prunes and splits
  * the files, so partitions and buckets are its own, and its reader stands by for a task whose
  * files Fusion cannot read.
  *
@@ -46,7 +47,9 @@ final case class FusionScanExec(
   private lazy val scan: FileSourceScanExec = {
     val relation = original.relation
     // A catalog's partitions may lie on other file systems than the table's folder.
-    val format = new StandbyFormat(relation.location.isInstanceOf[PartitioningAwareFileIndex])
+    val isLocal = relation.location.isInstanceOf[PartitioningAwareFileIndex] &&
+      relation.location.rootPaths.forall(_.toUri.getScheme == "file")
+    val format = new StandbyFormat(NamingFormat.without(relation.fileFormat), isLocal)
     filtered.copy(relation = relation.copy(fileFormat = format)(relation.sparkSession))
   }
 
@@ -59,32 +62,57 @@ final case class FusionScanExec(
   override lazy val metrics: Map[String, SQLMetric] = scan.metrics - "scanTime" ++
     FileLeaf.metrics(sparkContext)
 
-  /** The engine finds columns by name, and a metadata column may have that of a table's column. */
-  override def columnNames: Seq[String] = {
-    val names = output.map(_.name)
-    val (own, metadata) = names.splitAt(names.length - original.fileConstantMetadataColumns.length)
-    val longest = (0 +: own.map(_.length)).max
-    own ++ metadata.map(name => s"_metadata.$name".padTo(longest + 1, '_'))
+  private def delta: Option[DeltaFiles] = DeltaFiles.of(original.relation.fileFormat)
+
+  private def stored(schema: StructType): StructType = delta.fold(schema)(_.stored(schema))
+
+  /** A metadata column may have the name of a table's column, so it gets a longer one. */
+  @transient
+  private lazy val storedColumns: Seq[StructField] = {
+    val own = stored(original.requiredSchema) ++ stored(original.relation.partitionSchema)
+    val longest = (0 +: own.map(_.name.length)).max
+    own ++ original.fileConstantMetadataColumns.map { column =>
+      StructField(s"_metadata.${column.name}".padTo(longest + 1, '_'), column.dataType)
+    }
   }
 
-  override def nativeScan: NativeScan = {
-    val metadata = original.fileConstantMetadataColumns.map(_.name)
-    val columns = columnNames.zip(output.map(_.dataType))
-    val constants = columns.takeRight(original.relation.partitionSchema.length + metadata.length)
-    FileSplits(constants.toList, metadata.toList, ParquetRules.of(original, conf))
+  override def columnNames: Seq[String] = storedColumns.map(_.name)
+
+  override def storedTypes: Seq[DataType] =
+    if (delta.isEmpty) super.storedTypes else storedColumns.map(_.dataType)
+
+  private def partitions: Seq[FilePartition] =
+    scan.inputRDD.partitions.toSeq.map(_.asInstanceOf[FilePartition])
+
+  private def isLocal: Boolean = partitions.forall(_.files.forall(FileSplits.isLocal))
+
+  @transient
+  override lazy val nativeScan: NativeScan = {
+    val (relation, schema) = (original.relation, stored(original.requiredSchema))
+    val vectors = delta.filter(_ => schema.fieldNames.contains(DeltaFiles.IsDeleted))
+    val hadoop = Some(relation.sparkSession.sessionState)
+      .filter(_ => vectors.nonEmpty || !isLocal)
+      .map(state => new SerializableConfiguration(state.newHadoopConfWithOptions(relation.options)))
+    FileSplits(
+      storedColumns.drop(schema.length).map(column => column.name -> column.dataType).toList,
+      original.fileConstantMetadataColumns.map(_.name).toList,
+      scan.relation.fileFormat.fileConstantMetadataExtractors,
+      ParquetRules.of(schema, relation.options, delta.nonEmpty, conf),
+      vectors,
+      hadoop.map(sparkContext.broadcast(_))
+    )
   }
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] = {
     // It gives batches under the type of rows.
     val reader = scan.inputRDD.asInstanceOf[RDD[ColumnarBatch]]
-    val files = reader.partitions.toSeq.map(_.asInstanceOf[FilePartition])
     val isChosen = Seq(SQLConf.FILES_OPEN_COST_IN_BYTES.key, SQLConf.FILES_MIN_PARTITION_NUM.key)
       .exists(conf.contains)
-    val packs = packsFiles && !original.bucketedScan && !isChosen
+    val packs = packsFiles && !original.bucketedScan && !isChosen && isLocal
     val cores = sparkContext.defaultParallelism
     new FilesRDD(
       reader,
-      if (packs) FilesRDD.packed(files, conf.filesMaxPartitionBytes, cores) else files)
+      if (packs) FilesRDD.packed(partitions, conf.filesMaxPartitionBytes, cores) else partitions)
   }
 
   override protected def doCanonicalize(): SparkPlan =
@@ -109,7 +137,8 @@ object FusionScanExec {
 }
 
 /** Spark's Parquet reader, made to give batches always and to cost little until it is used. */
-private final class StandbyFormat(allFilesAreLocal: Boolean) extends NamingFormat {
+private final class StandbyFormat(inner: FileFormat, allFilesAreLocal: Boolean)
+    extends NamingFormat(inner) {
   override def buildReaderWithPartitionValues(
       session: SparkSession,
       dataSchema: StructType,

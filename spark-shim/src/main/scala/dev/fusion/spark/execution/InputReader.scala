@@ -53,8 +53,9 @@ private[execution] final class InputReader(
   }
 
   /** Adds what the engine read itself to Spark's metrics. */
-  def report(counts: Execution.Counts, context: TaskContext): Unit = rows.foreach { metric =>
-    metric += counts.rows
+  def report(counts: Execution.Counts, context: TaskContext): Unit = if (rows.nonEmpty) {
+    for ((name, amount) <- FileLeaf.counted(counts); metric <- feed.metrics.get(name))
+      metric += amount
     Shim.addInput(context, counts.rows, counts.bytes)
   }
 }

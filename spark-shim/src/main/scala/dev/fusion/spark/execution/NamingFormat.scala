@@ -1,14 +1,48 @@
 package dev.fusion.spark.execution
 
+import org.apache.hadoop.conf.Configuration
+import org.apache.hadoop.fs.Path
+import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.FileSourceConstantMetadataStructField
 import org.apache.spark.sql.execution.datasources.{FileFormat, PartitionedFile}
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
-import org.apache.spark.sql.types.{LongType, StringType, StructField}
+import org.apache.spark.sql.sources.Filter
+import org.apache.spark.sql.types.{LongType, StringType, StructField, StructType}
 
-/** Parquet, with a metadata column for `input_file_name` and for each of its kin. */
-private[spark] class NamingFormat extends ParquetFileFormat {
+/** A kind of Parquet, with a metadata column for `input_file_name` and for each of its kin. */
+private[spark] class NamingFormat(private val inner: FileFormat) extends ParquetFileFormat {
   override def fileConstantMetadataExtractors: Map[String, PartitionedFile => Any] =
-    NamingFormat.extractors
+    inner.fileConstantMetadataExtractors ++ NamingFormat.extractors
+
+  override def isSplitable(
+      session: SparkSession,
+      options: Map[String, String],
+      path: Path): Boolean = inner.isSplitable(session, options, path)
+
+  override def buildReaderWithPartitionValues(
+      session: SparkSession,
+      dataSchema: StructType,
+      partitionSchema: StructType,
+      requiredSchema: StructType,
+      filters: Seq[Filter],
+      options: Map[String, String],
+      hadoopConf: Configuration): PartitionedFile => Iterator[InternalRow] = inner
+    .buildReaderWithPartitionValues(
+      session,
+      dataSchema,
+      partitionSchema,
+      requiredSchema,
+      filters,
+      options,
+      hadoopConf)
+
+  override def equals(other: Any): Boolean = other match {
+    case same: NamingFormat => inner == same.inner
+    case _ => false
+  }
+
+  override def hashCode(): Int = inner.hashCode()
 }
 
 private[spark] object NamingFormat {
@@ -18,6 +52,12 @@ private[spark] object NamingFormat {
     FileSourceConstantMetadataStructField("input_file_block_length", LongType, nullable = false)
   )
 
-  val extractors: Map[String, PartitionedFile => Any] = FileFormat.BASE_METADATA_EXTRACTORS ++
-    Columns.map(_.name).zip(Seq[PartitionedFile => Any](_.urlEncodedPath, _.start, _.length))
+  private val extractors: Map[String, PartitionedFile => Any] =
+    Columns.map(_.name).zip(Seq[PartitionedFile => Any](_.urlEncodedPath, _.start, _.length)).toMap
+
+  /** The table's own format. */
+  def without(format: FileFormat): FileFormat = format match {
+    case naming: NamingFormat => naming.inner
+    case own => own
+  }
 }

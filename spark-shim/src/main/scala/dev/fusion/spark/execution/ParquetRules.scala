@@ -5,7 +5,6 @@ import scala.jdk.CollectionConverters._
 import dev.fusion.api.Inputs
 import dev.fusion.api.Inputs.{ColumnRule, ParquetFlag}
 import org.apache.spark.sql.catalyst.util.{RebaseDateTime, ResolveDefaultColumns}
-import org.apache.spark.sql.execution.FileSourceScanExec
 import org.apache.spark.sql.execution.datasources.parquet.{
   ParquetFileFormat,
   ParquetOptions,
@@ -13,12 +12,16 @@ import org.apache.spark.sql.execution.datasources.parquet.{
 }
 import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.types.DayTimeIntervalType
+import org.apache.spark.sql.types.{DayTimeIntervalType, StructType}
 
 /** What a scan's settings and schema ask of the engine's Parquet reader. */
 private[execution] object ParquetRules {
-  def of(scan: FileSourceScanExec, conf: SQLConf): Inputs.ParquetRules = {
-    val (schema, options) = (scan.requiredSchema, new ParquetOptions(scan.relation.options, conf))
+  def of(
+      schema: StructType,
+      readOptions: Map[String, String],
+      isDelta: Boolean,
+      conf: SQLConf): Inputs.ParquetRules = {
+    val options = new ParquetOptions(readOptions, conf)
     val flags = Map(
       ParquetFlag.CASE_SENSITIVE -> conf.caseSensitiveAnalysis,
       ParquetFlag.REQUIRE_FIELD_IDS -> !conf.ignoreMissingParquetFieldId,
@@ -29,7 +32,8 @@ private[execution] object ParquetRules {
     )
     val columns = for {
       (field, default) <- schema.zip(ResolveDefaultColumns.existenceDefaultValues(schema))
-      isRowIndex = field.name == ParquetFileFormat.ROW_INDEX_TEMPORARY_COLUMN_NAME
+      isRowIndex = field.name == ParquetFileFormat.ROW_INDEX_TEMPORARY_COLUMN_NAME ||
+        isDelta && field.name == DeltaFiles.RowIndex
       hasId = conf.parquetFieldIdReadEnabled && ParquetUtils.hasFieldId(field)
       if isRowIndex || hasId || default != null
     } yield new ColumnRule(

@@ -33,9 +33,8 @@ object Broadcasts {
     case join: BaseJoinExec =>
       for {
         (exchange: BroadcastExchangeExec, other) <- join.children.zip(join.children.reverse)
-        if other.exists {
-          case scan: FileSourceScanExec => Refusal.catching(ScanSupport.check(scan)).isRight
-          case leaf => leaf.isInstanceOf[RangeExec] || Exchanges.givesBlocks(leaf)
+        if other.exists { leaf =>
+          ScanSupport.isNative(leaf) || leaf.isInstanceOf[RangeExec] || Exchanges.givesBlocks(leaf)
         }
       } exchange.setTagValue(OfNativeJoin, ())
     case _ =>

@@ -42,7 +42,8 @@ private[planning] object FileNames {
     case scan: FileSourceScanExec =>
       ScanSupport.check(scan)
       val columns = NamingFormat.Columns.map(DataTypeUtils.toAttribute)
-      val relation = scan.relation.copy(fileFormat = new NamingFormat)(scan.relation.sparkSession)
+      val format = new NamingFormat(scan.relation.fileFormat)
+      val relation = scan.relation.copy(fileFormat = format)(scan.relation.sparkSession)
       val wider = scan.copy(relation = relation, output = scan.output ++ columns)
       wider.copyTagsFrom(scan)
       (wider, columns)

@@ -1,15 +1,18 @@
 package dev.fusion.spark.planning
 
 import dev.fusion.spark.Refusal
-import dev.fusion.spark.execution.NamingFormat
+import dev.fusion.spark.execution.{DeltaFiles, NamingFormat}
+import dev.fusion.spark.iceberg.IcebergScans
 import dev.fusion.spark.substrait.Types
+import org.apache.spark.sql.catalyst.expressions.{Attribute, EqualTo, Literal}
 import org.apache.spark.sql.catalyst.util.ResolveDefaultColumns
-import org.apache.spark.sql.execution.FileSourceScanExec
+import org.apache.spark.sql.execution.{FileSourceScanExec, SparkPlan}
 import org.apache.spark.sql.execution.datasources.parquet.{
   ParquetFileFormat,
   ParquetOptions,
   ParquetUtils
 }
+import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 import org.apache.spark.sql.types.{Metadata, StructType}
 
 /** Decides from the plan and the settings whether a scan can be native. Tasks check the files. */
@@ -18,18 +21,17 @@ private[planning] object ScanSupport {
   /** Throws a [[Refusal]] unless Fusion reads the scan's files as Spark would. */
   def check(scan: FileSourceScanExec): Unit = {
     val relation = scan.relation
-    val schema = scan.requiredSchema
     val conf = scan.conf
-    // Subclasses, such as Delta's, change what a file's rows mean.
+    val format = NamingFormat.without(relation.fileFormat)
+    val delta = DeltaFiles.of(format)
+    // Other subclasses may change what a file's rows mean.
     Refusal.when(
-      !Seq(classOf[ParquetFileFormat], classOf[NamingFormat]).contains(
-        relation.fileFormat.getClass),
-      s"the file format ${relation.fileFormat.getClass.getSimpleName}"
-    )
+      delta.isEmpty && format.getClass != classOf[ParquetFileFormat],
+      s"the file format ${format.getClass.getSimpleName}")
+    delta.foreach(_.check())
+    Refusal.when(delta.nonEmpty && showsDeletedRows(scan), "it reads deleted rows too")
     Refusal.when(scan.stream.isDefined, "a streaming source")
-    for (scheme <- relation.location.rootPaths.map(_.toUri.getScheme))
-      Refusal
-        .when(scheme != "file", s"the file system $scheme")
+    val schema = delta.fold(scan.requiredSchema)(_.stored(scan.requiredSchema))
     scan.output.foreach(column => Types.of(column.dataType))
     Refusal.when(Types.hasVoid(scan.schema), "reading the type void")
     val nested = schema.filter(column => Types.isNested(column.dataType))
@@ -50,4 +52,21 @@ private[planning] object ScanSupport {
       new ParquetOptions(relation.options, conf).ignoreCorruptFiles,
       "ignoreCorruptFiles is on")
   }
+
+  /** Whether a scan of Spark's becomes native. */
+  def isNative(plan: SparkPlan): Boolean = plan match {
+    case scan: FileSourceScanExec => Refusal.catching(check(scan)).isRight
+    case scan: BatchScanExec if VersionTwoScans.covers(scan) =>
+      Refusal.catching(VersionTwoScans.asVersionOne(scan)).exists(_.exists(isNative))
+    case scan: BatchScanExec if IcebergScans.covers(scan) =>
+      Refusal.catching(IcebergScans.plan(scan, identity)).isRight
+    case _ => false
+  }
+
+  private def showsDeletedRows(scan: FileSourceScanExec): Boolean =
+    scan.requiredSchema.fieldNames.contains(DeltaFiles.IsDeleted) && !scan.dataFilters.exists {
+      case EqualTo(column: Attribute, Literal(zero: Byte, _)) =>
+        column.name == DeltaFiles.IsDeleted && zero == 0
+      case _ => false
+    }
 }

@@ -29,6 +29,10 @@ private[planning] final class StageBuilder private {
     case scan: BatchScanExec if IcebergScans.covers(scan) =>
       RandomFallback.check(scan)
       fuse(IcebergScans.plan(scan, Broadcasts.inSubqueries), inAnyOrder)
+    case scan: BatchScanExec if VersionTwoScans.covers(scan) =>
+      val same = VersionTwoScans.asVersionOne(scan)
+      same.foreach { case files: FileSourceScanExec => ScanSupport.check(files); case _ => }
+      fuse(same, inAnyOrder)
     case leaf: FileLeaf => files(leaf)
     case range: RangeExec =>
       val ends = Seq(BigInt(range.end) - range.start, BigInt(range.end) + range.step)
@@ -72,7 +76,12 @@ private[planning] final class StageBuilder private {
     }
     .getOrElse(input(plan, PlanWriter.positionalNames(plan.output.length)))
 
-  private def files(leaf: FileLeaf): StageInput = input(leaf, leaf.columnNames)
+  /** The engine takes the names of nested fields from an input's types, and then forgets them. */
+  private def files(leaf: FileLeaf): SparkPlan = {
+    val read = input(leaf, leaf.columnNames)
+    val stored = leaf.output.zip(leaf.storedTypes).map { case (own, as) => own.withDataType(as) }
+    if (stored == leaf.output) read else ProjectExec(leaf.output, read.copy(output = stored))
+  }
 
   private def input(plan: SparkPlan, columnNames: Seq[String]): StageInput = {
     inputs += plan
