@@ -5,7 +5,7 @@
   <modelVersion>4.0.0</modelVersion>
 
   <groupId>dev.fusion</groupId>
-  <artifactId>fusion-spark-4.1_2.13</artifactId>
+  <artifactId>fusion-spark</artifactId>
   <version>0.1.0</version>
   <name>Fusion for Apache Spark</name>
   <licenses>
@@ -18,12 +18,11 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
-    <scala.version>2.13.17</scala.version>
-    <spark.version>4.1.4</spark.version>
+    <!-- The profiles below change these. -->
+    <scala.binary>2.13</scala.binary>
     <hive.version>2.3.10</hive.version>
     <delta.version>4.4.1</delta.version>
     <aws.version>2.29.52</aws.version>
-    <spark.shim>spark-4.1</spark.shim>
     <!-- The native library that goes into the jar. -->
     <fusion.native>${project.basedir}/../target/release/libfusion_jni.so</fusion.native>
     <!-- The library of examples/pipelines. The tests that call it are skipped if it is not built. -->
@@ -47,20 +46,20 @@
     </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>
-      <artifactId>spark-sql_2.13</artifactId>
+      <artifactId>spark-sql_${scala.binary}</artifactId>
       <version>${spark.version}</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>org.scalatest</groupId>
-      <artifactId>scalatest-funsuite_2.13</artifactId>
+      <artifactId>scalatest-funsuite_${scala.binary}</artifactId>
       <version>3.2.19</version>
       <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>org.apache.arrow</groupId>
       <artifactId>arrow-c-data</artifactId>
-      <version>18.3.0</version>
+      <version>${arrow.version}</version>
       <scope>test</scope>
       <exclusions>
         <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
@@ -69,7 +68,7 @@
     <!-- Just enough of Hive to call its UDFs. -->
     <dependency>
       <groupId>org.apache.spark</groupId>
-      <artifactId>spark-hive_2.13</artifactId>
+      <artifactId>spark-hive_${scala.binary}</artifactId>
       <version>${spark.version}</version>
       <scope>test</scope>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
@@ -96,59 +95,11 @@
       <scope>test</scope>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
-    <!-- Table formats. The plugin reaches them by reflection, so it is tied to no version. -->
-    <dependency>
-      <groupId>io.delta</groupId>
-      <artifactId>delta-spark_4.1_2.13</artifactId>
-      <version>${delta.version}</version>
-      <scope>test</scope>
-      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
-    </dependency>
-    <dependency>
-      <groupId>io.delta</groupId>
-      <artifactId>delta-storage</artifactId>
-      <version>${delta.version}</version>
-      <scope>test</scope>
-      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
-    </dependency>
-    <dependency>
-      <groupId>io.delta</groupId>
-      <artifactId>delta-kernel-api</artifactId>
-      <version>${delta.version}</version>
-      <scope>test</scope>
-      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.iceberg</groupId>
-      <artifactId>iceberg-spark-runtime-4.1_2.13</artifactId>
-      <version>1.12.0</version>
-      <scope>test</scope>
-      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
-    </dependency>
-    <!-- S3A, with only the parts of the AWS SDK that it needs. -->
-    <dependency>
-      <groupId>org.apache.hadoop</groupId>
-      <artifactId>hadoop-aws</artifactId>
-      <version>3.4.2</version>
-      <scope>test</scope>
-      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
-    </dependency>
-    <dependency>
-      <groupId>software.amazon.awssdk</groupId>
-      <artifactId>s3-transfer-manager</artifactId>
-      <version>${aws.version}</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>software.amazon.awssdk</groupId>
-      <artifactId>apache-client</artifactId>
-      <version>${aws.version}</version>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <build>
-    <finalName>${project.artifactId}</finalName>
+    <directory>${project.basedir}/target/spark-${spark.minor}</directory>
+    <finalName>fusion-spark-${spark.minor}_${scala.binary}</finalName>
     <plugins>
       <plugin>
         <groupId>org.codehaus.mojo</groupId>
@@ -158,7 +109,14 @@
           <execution>
             <goals><goal>add-source</goal></goals>
             <configuration>
-              <sources><source>src/main/${spark.shim}</source></sources>
+              <sources>${main.folders}</sources>
+            </configuration>
+          </execution>
+          <execution>
+            <id>tests</id>
+            <goals><goal>add-test-source</goal></goals>
+            <configuration>
+              <sources>${test.folders}</sources>
             </configuration>
           </execution>
         </executions>
@@ -276,4 +234,132 @@
       </plugin>
     </plugins>
   </build>
+
+  <!-- -Dspark=X.Y picks one. A folder of sources is named for the versions that it serves. -->
+  <profiles>
+    <profile>
+      <id>spark-3.5</id>
+      <activation>
+        <property><name>spark</name><value>3.5</value></property>
+      </activation>
+      <properties>
+        <spark.minor>3.5</spark.minor>
+        <spark.version>3.5.10</spark.version>
+        <scala.version>2.12.20</scala.version>
+        <scala.binary>2.12</scala.binary>
+        <hive.version>2.3.9</hive.version>
+        <arrow.version>12.0.1</arrow.version>
+        <main.folders>src/main/spark-3.5,src/main/spark-3.5-4.0,src/main/spark-3.5-4.1,src/main/spark-3.5-4.2</main.folders>
+        <test.folders>src/test/spark-3.5,src/test/spark-3.5-4.0,src/test/spark-3.5-4.1,src/test/spark-3.5-4.2</test.folders>
+      </properties>
+    </profile>
+    <profile>
+      <id>spark-4.0</id>
+      <activation>
+        <property><name>spark</name><value>4.0</value></property>
+      </activation>
+      <properties>
+        <spark.minor>4.0</spark.minor>
+        <spark.version>4.0.5</spark.version>
+        <scala.version>2.13.16</scala.version>
+        <arrow.version>18.1.0</arrow.version>
+        <main.folders>src/main/spark-4.0,src/main/spark-4,src/main/spark-3.5-4.0,src/main/spark-3.5-4.1,src/main/spark-3.5-4.2</main.folders>
+        <test.folders>src/test/spark-4.0,src/test/spark-4,src/test/spark-3.5-4.0,src/test/spark-3.5-4.1,src/test/spark-3.5-4.2</test.folders>
+      </properties>
+    </profile>
+    <profile>
+      <id>spark-4.1</id>
+      <activation>
+        <activeByDefault>true</activeByDefault>
+        <property><name>spark</name><value>4.1</value></property>
+      </activation>
+      <properties>
+        <spark.minor>4.1</spark.minor>
+        <spark.version>4.1.4</spark.version>
+        <scala.version>2.13.17</scala.version>
+        <arrow.version>18.3.0</arrow.version>
+        <main.folders>src/main/spark-4.1,src/main/spark-4,src/main/spark-4.1+,src/main/spark-3.5-4.1,src/main/spark-3.5-4.2</main.folders>
+        <test.folders>src/test/spark-4.1,src/test/spark-4,src/test/spark-4.1+,src/test/spark-3.5-4.1,src/test/spark-3.5-4.2</test.folders>
+      </properties>
+      <dependencies>
+        <!-- Table formats. The plugin reaches them by reflection, so it is tied to no version. -->
+        <dependency>
+          <groupId>io.delta</groupId>
+          <artifactId>delta-spark_4.1_2.13</artifactId>
+          <version>${delta.version}</version>
+          <scope>test</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>io.delta</groupId>
+          <artifactId>delta-storage</artifactId>
+          <version>${delta.version}</version>
+          <scope>test</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>io.delta</groupId>
+          <artifactId>delta-kernel-api</artifactId>
+          <version>${delta.version}</version>
+          <scope>test</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-spark-runtime-4.1_2.13</artifactId>
+          <version>1.12.0</version>
+          <scope>test</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <!-- S3A, with only the parts of the AWS SDK that it needs. -->
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-aws</artifactId>
+          <version>3.4.2</version>
+          <scope>test</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>software.amazon.awssdk</groupId>
+          <artifactId>s3-transfer-manager</artifactId>
+          <version>${aws.version}</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>software.amazon.awssdk</groupId>
+          <artifactId>apache-client</artifactId>
+          <version>${aws.version}</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>spark-4.2</id>
+      <activation>
+        <property><name>spark</name><value>4.2</value></property>
+      </activation>
+      <properties>
+        <spark.minor>4.2</spark.minor>
+        <spark.version>4.2.1</spark.version>
+        <scala.version>2.13.18</scala.version>
+        <arrow.version>19.0.0</arrow.version>
+        <main.folders>src/main/spark-4.2,src/main/spark-4,src/main/spark-4.1+,src/main/spark-4.2+,src/main/spark-3.5-4.2</main.folders>
+        <test.folders>src/test/spark-4.2,src/test/spark-4,src/test/spark-4.1+,src/test/spark-4.2+,src/test/spark-3.5-4.2</test.folders>
+      </properties>
+    </profile>
+    <profile>
+      <id>spark-4.3</id>
+      <activation>
+        <property><name>spark</name><value>4.3</value></property>
+      </activation>
+      <properties>
+        <spark.minor>4.3</spark.minor>
+        <spark.version>4.3.0</spark.version>
+        <scala.version>2.13.18</scala.version>
+        <arrow.version>19.0.0</arrow.version>
+        <main.folders>src/main/spark-4.3,src/main/spark-4,src/main/spark-4.1+,src/main/spark-4.2+</main.folders>
+        <test.folders>src/test/spark-4.3,src/test/spark-4,src/test/spark-4.1+,src/test/spark-4.2+</test.folders>
+      </properties>
+    </profile>
+  </profiles>
 </project>

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Builds nothing: `cargo xtask` fetches Spark and Comet through it, and sets spark.version. -->
+<!-- Builds nothing: `cargo xtask` fetches Spark and Comet through it, and sets the versions. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>dev.fusion</groupId>
@@ -10,7 +10,7 @@
   <dependencies>
     <dependency>
       <groupId>org.apache.spark</groupId>
-      <artifactId>spark-sql_2.13</artifactId>
+      <artifactId>spark-sql_${scala.binary}</artifactId>
       <version>${spark.version}</version>
     </dependency>
   </dependencies>

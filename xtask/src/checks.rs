@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use crate::project::{Project, Run, announce};
-use crate::{frontends, install, release};
+use crate::versions::Spark;
+use crate::{frontends, install, plugin, release};
 
 /// Selects the DataFusion binding, which has a workspace of its own.
 const DATAFUSION: &str = "--manifest-path bindings/datafusion/Cargo.toml";
@@ -20,7 +21,8 @@ pub fn test(project: &Project) -> Result<()> {
     announce("The Arrow Flight example");
     project.cargo(&format!("run {FLIGHT}")).run()?;
     announce("JVM tests");
-    project.package_plugin(&project.library("debug")).run()
+    project.package_plugin(Spark::DEFAULT, &project.library("debug")).run()?;
+    plugin::smoke(project)
 }
 
 pub fn frontends(project: &Project) -> Result<()> {
@@ -41,16 +43,13 @@ pub fn long(project: &Project) -> Result<()> {
     }
     let library = release::library(project)?;
     announce("JVM tests, with the long ones");
-    project.package_plugin(&library).arg("-Dfusion.test.long=true").run()?;
-    let (python, jar) = (install::pyspark(project)?, release::jar(project)?);
-    announce("PySpark tests");
-    let mut tests = project.command(python, "spark-shim/src/test/python/test_python.py");
-    tests.env("FUSION_JAR", jar).env_remove("SPARK_HOME").run()
+    project.package_plugin(Spark::DEFAULT, &library).arg("-Dfusion.test.long=true").run()?;
+    plugin::test_python(project)
 }
 
 /// Spark's own SQL test scripts, and 50,000 random queries, with and without Fusion.
 pub fn proof(project: &Project) -> Result<()> {
-    let mut tests = project.package_plugin(&release::library(project)?);
+    let mut tests = project.package_plugin(Spark::DEFAULT, &release::library(project)?);
     tests.arg(format!("-Dfusion.test.scripts={}", install::spark_tests(project)?.display()));
     tests.args(["-DmembersOnlySuites=dev.fusion.spark.proof", "-Dfusion.test.rounds=250"]).run()
 }

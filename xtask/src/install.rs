@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::project::{Project, Run, announce};
+use crate::versions::Spark;
 
-const SPARK: &str = "4.1.4";
 const CBINDGEN: &str = "0.29.4";
 const COMET: &str = "1.2.0";
 
@@ -65,10 +65,15 @@ pub fn gandiva(project: &Project) -> Result<PathBuf> {
     Ok(python)
 }
 
+/// A Python interpreter that has zig, with `cargo-zigbuild` beside it.
+pub fn zig(project: &Project) -> Result<PathBuf> {
+    environment(project, "zig", "xtask/zig-requirements.txt")
+}
+
 /// A folder that serves as `SPARK_HOME`.
-pub fn spark(project: &Project) -> Result<PathBuf> {
-    project.cached(&format!("spark-{SPARK}"), |home| {
-        fetch(project, "dependency:copy-dependencies", &home.join("jars"))
+pub fn spark(project: &Project, spark: Spark) -> Result<PathBuf> {
+    project.cached(&format!("spark-{}", spark.release()), |home| {
+        fetch(project, spark, "dependency:copy-dependencies", &home.join("jars"))
     })
 }
 
@@ -76,15 +81,22 @@ pub fn spark(project: &Project) -> Result<PathBuf> {
 pub fn comet(project: &Project) -> Result<PathBuf> {
     let name = "comet-spark-spark4.1_2.13";
     let goal = format!("dependency:copy -Dartifact=org.apache.datafusion:{name}:{COMET}");
-    let folder = project.cached(&format!("comet-{COMET}"), |to| fetch(project, &goal, to))?;
+    let fill = |to: &Path| fetch(project, Spark::DEFAULT, &goal, to);
+    let folder = project.cached(&format!("comet-{COMET}"), fill)?;
     Ok(folder.join(format!("{name}-{COMET}.jar")))
 }
 
 /// The folder of the SQL in Spark's own tests.
 pub fn spark_tests(project: &Project) -> Result<PathBuf> {
-    project.cached(&format!("spark-tests-{SPARK}"), |to| {
-        let jar = format!("org.apache.spark:spark-sql_2.13:{SPARK}:jar:tests");
-        fetch(project, &format!("dependency:copy -Dmdep.stripVersion -Dartifact={jar}"), to)?;
+    let (spark, release) = (Spark::DEFAULT, Spark::DEFAULT.release());
+    project.cached(&format!("spark-tests-{release}"), |to| {
+        let jar = format!("org.apache.spark:spark-sql_2.13:{release}:jar:tests");
+        fetch(
+            project,
+            spark,
+            &format!("dependency:copy -Dmdep.stripVersion -Dartifact={jar}"),
+            to,
+        )?;
         let mut extract = project.command("jar", "--extract --file spark-sql_2.13-tests.jar");
         extract.args(["tpcds/", "sql-tests/inputs/", "test-data/postgresql/"]).current_dir(to).run()
     })
@@ -102,8 +114,8 @@ pub fn tpcds_queries(project: &Project, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn fetch(project: &Project, goal: &str, folder: &Path) -> Result<()> {
-    let mut maven =
-        project.maven("benches/spark", &format!("--quiet -Dspark.version={SPARK} {goal}"));
+fn fetch(project: &Project, spark: Spark, goal: &str, folder: &Path) -> Result<()> {
+    let versions = format!("-Dspark.version={} -Dscala.binary={}", spark.release(), spark.scala);
+    let mut maven = project.maven("benches/spark", &format!("--quiet {versions} {goal}"));
     maven.arg(format!("-DoutputDirectory={}", folder.display())).run()
 }

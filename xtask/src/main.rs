@@ -4,8 +4,11 @@ mod bench;
 mod checks;
 mod frontends;
 mod install;
+mod plugin;
+mod portable;
 mod project;
 mod release;
+mod versions;
 
 use anyhow::{Result, bail, ensure};
 use pico_args::Arguments;
@@ -19,6 +22,8 @@ usage: cargo xtask COMMAND
   test                  run the tests of Rust, the command, Python, C and the JVM
   test frontends        run only those of the command, Python and C
   test datafusion       compare the DataFusion binding with plain DataFusion
+  test versions         run the JVM tests on every version of Spark, or on each --spark X.Y
+  test pyspark          test PySpark, spark-submit, spark-sql, Spark Connect and --packages
   long                  run the tests at each CPU level, and those that take minutes
   proof                 compare with Spark on its own test scripts and on random queries
   fuzz                  feed the parsers many damaged pages, plans and shuffle blocks
@@ -26,10 +31,11 @@ usage: cargo xtask COMMAND
   lint                  check formatting, lints and types
   header                write the C header from the Rust source
   dist [PART...]        build in dist/ all of these, or those named; --debug skips optimisation
-    jar                   the Spark plugin
+    jar                   the plugin for every version of Spark, or for each --spark X.Y
     command               the fusion command
     wheel                 the Python package
     c                     the C library and its header
+  install-jars          copy those jars to the local Maven repository, for --packages
   packages              run the README's examples from the wheel, git and `cargo package`
   bench NAME [OPTIONS]  time Fusion beside its peers and check the answers
     tpch                  TPC-H Q1 and Q6, embedded, beside DuckDB and Polars
@@ -62,6 +68,8 @@ fn main() -> Result<()> {
             None => finish(arguments).and_then(|()| checks::test(&project)),
             Some("frontends") => finish(arguments).and_then(|()| checks::frontends(&project)),
             Some("datafusion") => finish(arguments).and_then(|()| checks::datafusion(&project)),
+            Some("versions") => plugin::test_versions(&project, arguments),
+            Some("pyspark") => finish(arguments).and_then(|()| plugin::test_python(&project)),
             Some(other) => bail!("there are no tests called {other}\n\n{USAGE}"),
         },
         Some("long") => finish(arguments).and_then(|()| checks::long(&project)),
@@ -71,6 +79,7 @@ fn main() -> Result<()> {
         Some("lint") => finish(arguments).and_then(|()| checks::lint(&project)),
         Some("header") => finish(arguments).and_then(|()| frontends::header(&project)),
         Some("dist") => release::dist(&project, arguments),
+        Some("install-jars") => release::install_jars(&project, arguments),
         Some("packages") => finish(arguments).and_then(|()| frontends::packages(&project)),
         Some(other) => bail!("there is no command called {other}\n\n{USAGE}"),
         None => bail!("name a command\n\n{USAGE}"),

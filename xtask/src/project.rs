@@ -7,6 +7,8 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::versions::Spark;
+
 /// The checkout, and the folders outside it that commands fill.
 pub struct Project {
     pub root: PathBuf,
@@ -64,13 +66,18 @@ impl Project {
     }
 
     /// Maven, to package the Spark plugin around `library`.
-    pub fn package_plugin(&self, library: &Path) -> Command {
-        let mut command = self.maven("spark-shim", "package");
+    pub fn package_plugin(&self, spark: Spark, library: &Path) -> Command {
+        let mut command = self.maven("spark-shim", &format!("-Dspark={spark} package"));
         command.arg(format!("-Dfusion.native={}", library.display()));
         let pipelines =
             format!("debug/{}fusion_pipelines{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
         command.arg(format!("-Dfusion.test.pipelines={}", self.target.join(pipelines).display()));
         command
+    }
+
+    /// Where Maven leaves the plugin's jar.
+    pub fn packaged_plugin(&self, spark: Spark) -> PathBuf {
+        self.root.join(format!("spark-shim/target/spark-{spark}/{}.jar", spark.artifact()))
     }
 
     /// The JNI library in a folder of the target folder.

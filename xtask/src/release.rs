@@ -5,25 +5,25 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pico_args::Arguments;
 
-use crate::install;
 use crate::project::{Project, Run, announce, empty_folder};
+use crate::versions::Spark;
+use crate::{install, portable};
 
-const JAR: &str = "fusion-spark-4.1_2.13.jar";
-
-type Part = fn(&Dist) -> Result<PathBuf>;
+type Part = fn(&Dist, &[Spark]) -> Result<()>;
 const PARTS: [(&str, Part); 4] = [
-    ("jar", |dist| dist.jar()),
-    ("command", |dist| dist.command()),
-    ("wheel", |dist| dist.wheel()),
-    ("c", |dist| dist.c_library()),
+    ("jar", |dist, versions| dist.jars(versions)),
+    ("command", |dist, _| dist.command().map(drop)),
+    ("wheel", |dist, _| dist.wheel().map(drop)),
+    ("c", |dist, _| dist.c_library().map(drop)),
 ];
 
 /// Builds the parts that are named, or all of them.
 pub fn dist(project: &Project, mut arguments: Arguments) -> Result<()> {
     let is_debug = arguments.contains("--debug");
+    let versions = Spark::chosen(&mut arguments)?;
     let (dist, names) = (Dist { is_debug, ..Dist::release(project) }, arguments.finish());
     if let Some(name) = names.iter().find(|name| PARTS.iter().all(|(known, _)| name != known)) {
         bail!("there is no part called {name:?}: name some of {:?}", PARTS.map(|(name, _)| name));
@@ -32,7 +32,7 @@ pub fn dist(project: &Project, mut arguments: Arguments) -> Result<()> {
     PARTS
         .iter()
         .filter(|(name, _)| is_wanted(name))
-        .try_for_each(|(_, build)| build(&dist).map(drop))
+        .try_for_each(|(_, build)| build(&dist, &versions))
 }
 
 /// Builds a program of the `benches` package.
@@ -52,9 +52,33 @@ pub fn library(project: &Project) -> Result<PathBuf> {
     Dist::release(project).jni_library()
 }
 
-/// Builds the plugin's jar in `dist/`.
-pub fn jar(project: &Project) -> Result<PathBuf> {
-    Dist::release(project).jar()
+/// Builds the plugin's jar for this machine alone, outside `dist/`.
+pub fn jar(project: &Project, spark: Spark) -> Result<PathBuf> {
+    let dist = Dist { folder: project.target.join("jars"), ..Dist::release(project) };
+    dist.jar(spark, &dist.jni_library()?)
+}
+
+/// Copies the jars in `dist/` to the local Maven repository.
+pub fn install_jars(project: &Project, mut arguments: Arguments) -> Result<()> {
+    let versions = Spark::chosen(&mut arguments)?;
+    crate::finish(arguments)?;
+    versions.into_iter().try_for_each(|spark| {
+        let jar = project.root.join(format!("dist/{}.jar", spark.artifact()));
+        ensure!(jar.exists(), "there is no {}: run `cargo xtask dist jar`", jar.display());
+        maven_install(project, spark, &jar).run()
+    })
+}
+
+/// Maven, to install `jar` with a POM that has no dependencies.
+pub fn maven_install(project: &Project, spark: Spark, jar: &Path) -> Command {
+    let (artifact, version) = (spark.artifact(), env!("CARGO_PKG_VERSION"));
+    announce(&format!("Installing dev.fusion:{artifact}:{version}"));
+    let goal = "org.apache.maven.plugins:maven-install-plugin:3.1.3:install-file";
+    let name = format!("-DgroupId=dev.fusion -DartifactId={artifact} -Dversion={version}");
+    let arguments = format!("--quiet {goal} {name} -Dpackaging=jar -DgeneratePom=true");
+    let mut maven = project.maven("spark-shim", &arguments);
+    maven.arg(format!("-Dfile={}", jar.display()));
+    maven
 }
 
 /// How the parts are built, and where they go.
@@ -75,13 +99,20 @@ impl Dist<'_> {
 
     /// With `fusion-features` beside it, each package uses the same build of the engine.
     fn build(&self, package: &str) -> Command {
-        let mut cargo = self.project.cargo("build --package fusion-features --package");
-        cargo.arg(package).args(self.profile());
+        self.select(self.project.cargo("build"), package)
+    }
+
+    fn select(&self, mut cargo: Command, package: &str) -> Command {
+        cargo.args(["--package", "fusion-features", "--package", package]).args(self.profile());
         cargo
     }
 
+    fn profile_folder(&self) -> &str {
+        if self.is_debug { "debug" } else { "release" }
+    }
+
     fn built(&self, name: &str) -> PathBuf {
-        self.project.target.join(if self.is_debug { "debug" } else { "release" }).join(name)
+        self.project.target.join(self.profile_folder()).join(name)
     }
 
     /// Has `write` make a file, which then takes its name: a running program keeps the old one.
@@ -112,14 +143,32 @@ impl Dist<'_> {
         Ok(stripped)
     }
 
-    fn jar(&self) -> Result<PathBuf> {
-        let mut maven = self.project.package_plugin(&self.jni_library()?);
-        announce("Building the Spark plugin");
+    fn portable_jni_library(&self) -> Result<PathBuf> {
+        announce("Building the native library for older systems");
+        self.select(portable::cargo_build(self.project)?, "fusion-jni").run()?;
+        let (target, name) = (portable::target(), shared_library("fusion_jni"));
+        let folder = self.project.target.join(target);
+        let stripped = folder.join(&name);
+        self.strip(&folder.join(self.profile_folder()).join(name), &stripped)?;
+        portable::check(self.project, &stripped)?;
+        Ok(stripped)
+    }
+
+    fn jars(&self, versions: &[Spark]) -> Result<()> {
+        let library = self.portable_jni_library()?;
+        for &spark in versions {
+            self.jar(spark, &library)?;
+        }
+        let plugin = self.project.packaged_plugin(versions[0]);
+        let api = plugin.with_file_name(format!("{}-java.jar", versions[0].artifact()));
+        self.publish("fusion-java.jar", |to| Ok(fs::copy(api, to).map(drop)?)).map(drop)
+    }
+
+    pub fn jar(&self, spark: Spark, library: &Path) -> Result<PathBuf> {
+        announce(&format!("Building the plugin for Spark {spark}"));
+        let mut maven = self.project.package_plugin(spark, library);
         maven.args(["--quiet", "-DskipTests", "-Dmaven.test.skip"]).run()?;
-        let built = self.project.root.join("spark-shim/target");
-        let api = built.join(JAR.replace(".jar", "-java.jar"));
-        self.publish("fusion-java.jar", |to| Ok(fs::copy(api, to).map(drop)?))?;
-        self.copy(&built.join(JAR))
+        self.copy(&self.project.packaged_plugin(spark))
     }
 
     pub fn command(&self) -> Result<PathBuf> {

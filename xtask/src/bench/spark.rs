@@ -50,7 +50,10 @@ pub fn options(arguments: Arguments, defaults: Options) -> Result<Options> {
 pub fn run(project: &Project, options: &Options) -> Result<Report> {
     let chosen = options.choose_engines(&ENGINES)?;
     let queries = data::queries(project, options)?;
-    let jar = chosen.contains(&"fusion".into()).then(|| release::jar(project)).transpose()?;
+    let jar = chosen
+        .contains(&"fusion".into())
+        .then(|| release::jar(project, Default::default()))
+        .transpose()?;
     let tables = data::tables(project, options, &queries.tables)?;
     let name = format!("spark-{}", data::name(options));
     let submit = Submit::new(project, options, &name)?;

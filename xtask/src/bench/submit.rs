@@ -23,7 +23,7 @@ pub struct Submit<'a> {
 impl<'a> Submit<'a> {
     /// Installs Spark, and compiles the runner in the cache's folder for the run called `name`.
     pub fn new(project: &'a Project, options: &'a Options, name: &str) -> Result<Self> {
-        let spark_home = install::spark(project)?;
+        let spark_home = install::spark(project, Default::default())?;
         let folder = project.cache.join("runs").join(name);
         let _lock = lock(&folder)?;
         let classes = folder.join("classes");

@@ -1,6 +1,6 @@
 package dev.fusion.api
 
-import java.util.{List => JavaList}
+import java.util.Collections.singletonList
 
 import dev.fusion.api.Execution.Progress
 import dev.fusion.api.FusionException.Kind
@@ -17,7 +17,7 @@ class ExecutionSuite extends AnyFunSuite {
     Operators.plan(StageInput(0, Seq(AttributeReference("n", LongType)()), Seq("n"))).substrait
 
   private def start(source: BatchSource, columns: Int = 1) =
-    new Execution(plan, columns, new Inputs().stream("input0", JavaList.of("n"), source))
+    new Execution(plan, columns, new Inputs().stream("input0", singletonList("n"), source))
 
   private def column(rows: Int)(write: BatchWriter => Unit): BatchSource = batch => {
     batch.beginBatch(rows)
@@ -48,7 +48,7 @@ class ExecutionSuite extends AnyFunSuite {
     execution.close()
     assert(refusal(execution.step()).contains("is closed"))
     val handle =
-      Native.open(plan, new Inputs().stream("input0", JavaList.of("n"), _ => false).wire.toArray)
+      Native.open(plan, new Inputs().stream("input0", singletonList("n"), _ => false).wire.toArray)
     Native.close(handle)
     assert(refusal(Native.close(handle)).contains("is closed"))
     assert(refusal(Native.counts(-1)).contains("is closed"))

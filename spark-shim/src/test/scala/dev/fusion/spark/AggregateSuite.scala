@@ -52,7 +52,7 @@ class AggregateSuite extends SparkSuite {
     Seq("min_by(s, v)", "max_by(id, s)", "any_value(s) FILTER (WHERE v > 900)", "min(s)")
   private val statistics =
     Seq("corr", "covar_pop", "covar_samp", "regr_slope", "regr_intercept", "regr_r2", "regr_sxx")
-      .appendedAll(Seq("regr_sxy", "regr_syy", "regr_count"))
+      .++(Seq("regr_sxy", "regr_syy", "regr_count"))
       .map(_ + "(x, y)") ++ Seq("skewness(x)", "kurtosis(y)", "skewness(v) FILTER (WHERE x > 0)")
   private val summaries = Seq("approx_count_distinct(s)", "median(d)", "percentile(x, 0.31)") ++
     Seq("percentile_approx(x, 0.4)", "bit_xor(v)", "collect_list(s)", "sort_array(collect_set(v))")

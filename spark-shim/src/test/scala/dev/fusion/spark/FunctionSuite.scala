@@ -8,7 +8,7 @@ import scala.util.Random
 
 import org.apache.spark.sql.Encoders
 import org.apache.spark.sql.catalyst.expressions.BloomFilterMightContain
-import org.apache.spark.util.sketch.BloomFilter
+import org.apache.spark.sql.fusion.TestShim
 
 /** Functions that need more values than [[EdgeValues]] has, or a whole query. */
 class FunctionSuite extends SparkSuite {
@@ -67,10 +67,8 @@ class FunctionSuite extends SparkSuite {
 
   test("Bloom filters of both versions let the same values through") {
     table("probes", "SELECT id, nullif(xxhash64(id), xxhash64(5L)) h FROM range(5000)")
-    val versions = Seq(BloomFilter.Version.V1 -> 0, BloomFilter.Version.V2 -> 77)
-    val filters = for ((version, seed) <- versions) yield {
-      val (filter, bytes) =
-        (BloomFilter.create(version, 300, 1500, seed), new ByteArrayOutputStream)
+    val filters = for (filter <- TestShim.bloomFilters(300, 1500)) yield {
+      val bytes = new ByteArrayOutputStream
       spark.sql("SELECT h FROM probes WHERE id % 16 = 0").collect().foreach(r => filter.put(r(0)))
       filter.writeTo(bytes)
       s"X'${HexFormat.of.formatHex(bytes.toByteArray)}'"

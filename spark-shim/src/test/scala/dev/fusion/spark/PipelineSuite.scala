@@ -96,7 +96,7 @@ class PipelineSuite extends SparkSuite {
       .props("java.class.path")
       .split(File.pathSeparator)
       .toSeq
-      .filter(entry => needed.matches(new File(entry).getName))
+      .filter(entry => new File(entry).getName.matches(needed.regex))
     val (own, classes) = (classOf[Query].getProtectionDomain.getCodeSource.getLocation, folder())
     val classPath = (Path.of(own.toURI) +: classes +: arrow).mkString(File.pathSeparator)
     val sources = Seq("../examples/java/Example.java", "src/standalone/Checks.java")

@@ -14,6 +14,7 @@ import org.apache.spark.sql.{DataFrame, Row, SparkSession}
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive._
 import org.apache.spark.sql.execution.exchange.ReusedExchangeExec
+import org.apache.spark.sql.fusion.TestShim
 import org.scalatest.BeforeAndAfterEach
 import org.scalatest.concurrent.Eventually
 import org.scalatest.funsuite.AnyFunSuite
@@ -111,7 +112,7 @@ abstract class SparkSuite extends AnyFunSuite with BeforeAndAfterEach with Adapt
     case other => Some(other.nodeName).filterNot(_.startsWith("Fusion"))
   }.flatten
 
-  def explain(query: DataFrame): String = query.queryExecution.simpleString
+  def explain(query: DataFrame): String = TestShim.explain(query)
 
   def fusionSection(query: DataFrame): Seq[String] =
     explain(query).linesIterator.dropWhile(!_.contains("(Fusion) ==")).drop(1).toSeq
@@ -145,6 +146,7 @@ object SparkSuite {
       "false"
     ) // New sessions then share generated code.
     .config("spark.sql.broadcastTimeout", sys.props.getOrElse("spark.sql.broadcastTimeout", "60"))
+    .config("spark.sql.ansi.enabled", "true") // The default from Spark 4.0.
     .config("spark.sql.shuffle.partitions", "2")
     .config("spark.sql.session.timeZone", "UTC")
     .config("spark.sql.datetime.java8API.enabled", "true")

@@ -42,7 +42,7 @@ class SubmitSuite extends SparkSuite {
       Paths.get(sys.props("java.home"), "bin", "java").toString,
       "-Xmx1g",
       "-XX:TieredStopAtLevel=1"
-    ) ++ JavaModuleOptions.defaultModuleOptionArray ++ Seq(
+    ) ++ JavaModuleOptions.defaultModuleOptions.split(' ') ++ Seq(
       s"-Dlog4j2.configurationFile=${job.resolve("log4j2.properties")}",
       s"--class-path=${libraries.mkString(File.pathSeparator)}",
       "org.apache.spark.deploy.SparkSubmit",
@@ -66,7 +66,7 @@ class SubmitSuite extends SparkSuite {
     val environment =
       Seq(
         "SPARK_HOME" -> home.toString,
-        "SPARK_SCALA_VERSION" -> "2.13",
+        "SPARK_SCALA_VERSION" -> (if (Release.isBefore(4, 0)) "2.12" else "2.13"),
         "SPARK_LOCAL_IP" -> "127.0.0.1")
     val status = Process(launcher ++ command, home.toFile, environment: _*)
       .!(ProcessLogger(line => lines.synchronized(lines += line)))

@@ -60,7 +60,7 @@ private[execution] object RangeBounds {
             sample = ArrayBuffer.tabulate(size)(i => sample(2 * i + random.nextInt(2)))
             stride *= 2
           }
-          next = sample.length * stride + random.nextLong(stride)
+          next = sample.length * stride + random.self.nextLong(stride)
         }
         passed += batch.numRows
       }

@@ -75,7 +75,7 @@ private final case class TrueAtMost(times: Int, child: Expression)
 
   override def alwaysEvaluatedInputs: Seq[Expression] = Nil
 
-  override def withNewAlwaysEvaluatedInputs(none: Seq[Expression]): ConditionalExpression = this
+  def withNewAlwaysEvaluatedInputs(none: Seq[Expression]): ConditionalExpression = this
 
   override def branchGroups: Seq[Seq[Expression]] = Nil
 

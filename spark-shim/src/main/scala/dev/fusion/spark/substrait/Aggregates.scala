@@ -103,7 +103,7 @@ private[spark] object Aggregates {
   private def measure(
       e: AggregateExpression,
       whole: Measures,
-      part: Measure,
+      part: EngineMeasure,
       scope: Scope,
       writer: PlanWriter): Message = {
     val function = e.aggregateFunction

@@ -2,7 +2,7 @@ package dev.fusion.spark.substrait
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.objects.Invoke
-import org.apache.spark.sql.catalyst.expressions.url.ParseUrlEvaluator
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types.{IntegerType, StringType}
 
 /** Bases, character sets, digests, formats and URLs. */
@@ -45,9 +45,7 @@ private[substrait] object Encodings {
     case SparkMethod("UrlCodec.encode", Seq(text)) => declining("url_encode", text)
     case SparkMethod("UrlCodec.decode", Seq(text, Literal(fails: Boolean, _))) =>
       checked("url_decode", Seq(text), fails)
-    case Invoke(Literal(parser: ParseUrlEvaluator, _), "evaluate", _, arguments, _, _, _, _) =>
-      checked("parse_url", arguments, parser.failOnError)
-
+    case Shim.UrlPart(arguments, fails) => checked("parse_url", arguments, fails)
   }
 
   private def isOfString(e: Invoke, method: String): Boolean =

@@ -140,7 +140,8 @@ object Functions {
   def onlyLabels(e: Expression): Boolean = e match {
     case _: Alias | _: KnownNotNull | _: KnownNullable | _: KnownFloatingPointNormalized => true
     case cast: Cast => Nested.isSameType(cast.child.dataType, cast.dataType)
-    case _ => e.isInstanceOf[KnownNotContainsNull]
+    case BuiltIn("KnownNotContainsNull", _) => true
+    case _ => false
   }
 
   /** Another expression with the meaning of `e`, if the engine runs it as that. */

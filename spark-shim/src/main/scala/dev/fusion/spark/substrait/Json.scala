@@ -4,9 +4,7 @@ import java.time.ZoneOffset
 
 import dev.fusion.spark.Refusal
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.expressions.json.StructsToJsonEvaluator
-import org.apache.spark.sql.catalyst.expressions.objects.Invoke
-import org.apache.spark.sql.catalyst.json.JSONOptions
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.internal.{LegacyBehaviorPolicy, SQLConf}
 import org.apache.spark.sql.types._
 
@@ -26,16 +24,13 @@ private[substrait] object Json {
       Refusal.when(fields.contains(corrupt), "from_json with a column for corrupt records")
       declining("from_json", e.child +: fields)
 
-    case e @ Invoke(Literal(writer: StructsToJsonEvaluator, _), _, _, Seq(value), _, _, _, _) =>
-      requireOnly(writer.options, "ignoreNullFields" -> Set("TRUE", "FALSE"))
-      val options = new JSONOptions(writer.options, writer.timeZoneId.get)
-      withTimesAsText(value, options, writer.timeZoneId) match {
-        case Some(other) =>
-          val same = StructsToJson(writer.options, other, writer.timeZoneId).replacement
-          Call("coalesce", Seq(same))
+    case Shim.ToJson(options, value, zone) =>
+      requireOnly(options, "ignoreNullFields" -> Set("TRUE", "FALSE"))
+      val style = new Shim.JsonStyle(options, zone.get)
+      withTimesAsText(value, style, zone) match {
+        case Some(other) => Call("coalesce", Seq(Shim.ToJson(options, other, zone)))
         case None =>
-          val fields = names(writer.inputSchema)
-          declining("to_json", e.arguments ++ (Literal(options.ignoreNullFields) +: fields))
+          declining("to_json", Seq(value, Literal(style.skipsNulls)) ++ names(value.dataType))
       }
   }
 
@@ -63,21 +58,21 @@ private[substrait] object Json {
   /** A struct's constructor, with its dates and timestamps as JSON's strings, if it has any. */
   private def withTimesAsText(
       value: Expression,
-      options: JSONOptions,
+      style: Shim.JsonStyle,
       zone: Option[String]): Option[Expression] = {
     // Each optional section is written. The engine does not print an offset's seconds.
     def format(instant: Expression, pattern: String, in: Option[String]) = {
-      val isUtc = options.zoneId.normalized == ZoneOffset.UTC
+      val isUtc = style.zoneId.normalized == ZoneOffset.UTC
       val shortest = if (isUtc) pattern.replace("XXXXX", "XXX") else pattern
       DateFormatClass(instant, Literal(shortest.filterNot("[]".contains(_))), in)
     }
     def convert(part: Expression): Expression = (part, part.dataType) match {
       case (struct: CreateNamedStruct, _) => struct.mapChildren(convert)
       case (_, DateType) => Cast(part, StringType, zone, EvalMode.LEGACY)
-      case (_, TimestampType) => format(part, options.timestampFormatInWrite, zone)
+      case (_, TimestampType) => format(part, style.timestamps, zone)
       case (_, TimestampNTZType) =>
         val instant = Cast(part, TimestampType, Some("UTC"), EvalMode.LEGACY)
-        format(instant, options.timestampNTZFormatInWrite, Some("UTC"))
+        format(instant, style.localTimestamps, Some("UTC"))
       case _ => part
     }
     val isLegacy = SQLConf.get.legacyTimeParserPolicy == LegacyBehaviorPolicy.LEGACY

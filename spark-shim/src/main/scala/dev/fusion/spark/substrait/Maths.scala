@@ -59,8 +59,8 @@ private[substrait] object Maths {
     case e @ BRound(_, _: Literal, _) => Call("round_half_even", e.children, declines = true)
     case e @ RoundCeil(_, _: Literal) => Call("ceil", e.children, declines = true)
     case e @ RoundFloor(_, _: Literal) => Call("floor", e.children, declines = true)
-    case Ceil(value) => whole("ceil", value)
-    case Floor(value) => whole("floor", value)
+    case e: Ceil => whole("ceil", e)
+    case e: Floor => whole("floor", e)
   }
 
   private def asStrictMath(function: String, value: Expression): Call = {
@@ -69,9 +69,10 @@ private[substrait] object Maths {
     Call(function, Seq(value))
   }
 
-  private def whole(function: String, value: Expression): Call = value.dataType match {
-    case LongType => Call("cast", Seq(value))
-    case of => Call(function, Seq(value), declines = of != DoubleType)
+  private def whole(function: String, e: UnaryExpression): Call = e.child.dataType match {
+    case LongType => Call("cast", e.children)
+    case DoubleType if Shim.checksRange(e) => throw Refusal(s"$function with a check of its range")
+    case of => Call(function, e.children, declines = of != DoubleType)
   }
 
   private def round(e: Round, places: Int): Call = {

@@ -18,7 +18,7 @@ import org.apache.spark.sql.types._
  * @param witness
  *   a NULL of the values' type, for a merge whose buffer does not tell that
  */
-private[substrait] final case class Measure(
+private[substrait] final case class EngineMeasure(
     name: String,
     arguments: Seq[Expression],
     buffer: Range,
@@ -27,7 +27,7 @@ private[substrait] final case class Measure(
     mode: OnError = OnError.Legacy)
 
 /** What computes one of Spark's aggregates, and its `result` from the buffer if not the engine. */
-private[substrait] final case class Measures(parts: Seq[Measure], result: Option[Expression])
+private[substrait] final case class Measures(parts: Seq[EngineMeasure], result: Option[Expression])
 
 /** The table from Spark's aggregate functions to the engine's. */
 private[substrait] object Measures {
@@ -47,9 +47,9 @@ private[substrait] object Measures {
     function.isInstanceOf[CollectList] || function.isInstanceOf[CollectSet]
 
   private def whole(function: AggregateFunction, name: String, arguments: Seq[Expression]) =
-    Measure(name, arguments, function.aggBufferAttributes.indices)
+    EngineMeasure(name, arguments, function.aggBufferAttributes.indices)
 
-  private def parts(function: AggregateFunction): Seq[Measure] = {
+  private def parts(function: AggregateFunction): Seq[EngineMeasure] = {
     def one(name: String, arguments: Expression*) = whole(function, name, arguments)
     def onlySome(value: Expression) = Refusal.when(
       Functions.canFail(value),
@@ -125,7 +125,7 @@ private[substrait] object Measures {
   }
 
   /** The aggregate below a pivot leaves at most one row for each column, so any of them will do. */
-  private def columns(pivot: PivotFirst): Seq[Measure] = {
+  private def columns(pivot: PivotFirst): Seq[EngineMeasure] = {
     val (key, values) = (pivot.pivotColumn, pivot.pivotColumnValues)
     val isPlain = key.dataType match {
       case FloatType | DoubleType | BinaryType | _: ArrayType | _: StructType => false
@@ -135,14 +135,14 @@ private[substrait] object Measures {
     Refusal.when(values.length > MostPivoted, s"a pivot into more than $MostPivoted columns")
     values.zipWithIndex.map { case (value, at) =>
       val isOwn = EqualNullSafe(key, Literal(value, key.dataType))
-      Measure("max", Seq(If(isOwn, pivot.valueColumn, nullOf(pivot.valueColumn))), at to at)
+      EngineMeasure("max", Seq(If(isOwn, pivot.valueColumn, nullOf(pivot.valueColumn))), at to at)
     }
   }
 
   /** The buffer of a regression is a covariance's, and then the variance of `x` in its rows. */
   private def line(y: Expression, x: Expression) = Seq(
-    Measure("covariance", Seq(x, y), 0 until 4),
-    Measure("var_pop", Seq(unlessNull(y, x)), 4 until 7))
+    EngineMeasure("covariance", Seq(x, y), 0 until 4),
+    EngineMeasure("var_pop", Seq(unlessNull(y, x)), 4 until 7))
 
   /** The version, hashes, seed and words of the filters that Spark would make. */
   private def shape(bloom: BloomFilterAggregate): Seq[Long] = {

@@ -2,6 +2,7 @@ package dev.fusion.spark.substrait
 
 import dev.fusion.spark.Refusal
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.StringType
 import org.apache.spark.unsafe.types.UTF8String
@@ -18,7 +19,7 @@ private[substrait] object Patterns {
     case RegExpExtractAll(text, pattern, group) =>
       matching("regexp_extract_all", text, pattern, group)
     case StringSplit(text, pattern, limit) =>
-      val truncates = SQLConf.get.getConf(SQLConf.LEGACY_TRUNCATE_FOR_EMPTY_REGEX_SPLIT)
+      val truncates = Shim.flag(SQLConf.get, "spark.sql.legacy.truncateForEmptyRegexSplit").getOrElse(true)
       Refusal.when(truncates && pattern == Literal(""), "split that drops the rest of a string")
       matching("split", text, pattern, limit)
     case e: StringToMap => matching("str_to_map", e.children: _*)

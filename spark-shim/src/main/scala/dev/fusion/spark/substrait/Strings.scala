@@ -5,6 +5,7 @@ import java.util.Locale
 import dev.fusion.spark.Refusal
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.objects.StaticInvoke
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.StringType
 
@@ -98,7 +99,7 @@ private[substrait] object Strings {
 
   private def changeCase(function: String, text: Expression): Call = {
     Refusal.when(
-      !SQLConf.get.getConf(SQLConf.ICU_CASE_MAPPINGS_ENABLED),
+      !Shim.flag(SQLConf.get, "spark.sql.icu.caseMappings.enabled").contains(true),
       s"$function by the JVM's case mappings")
     val language = Locale.getDefault.getLanguage
     Refusal.when(TailoredLanguages(language), s"$function in the language $language")
@@ -112,4 +113,12 @@ private[substrait] object SparkMethod {
     Option.when(e.staticObject.getName.startsWith("org.apache.spark.")) {
       s"${e.staticObject.getSimpleName.stripSuffix("$")}.${e.functionName}" -> e.arguments
     }
+}
+
+/** Matches an expression that some versions of Spark lack, as its class's name and its children. */
+private[substrait] object BuiltIn {
+  private val Package = classOf[Expression].getPackageName + "."
+
+  def unapply(e: Expression): Some[(String, Seq[Expression])] =
+    Some(e.getClass.getName.stripPrefix(Package) -> e.children)
 }

@@ -5,6 +5,7 @@ import java.util.Locale
 import dev.fusion.spark.Refusal
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.DateTimeConstants._
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.internal.{LegacyBehaviorPolicy, SQLConf}
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.CalendarInterval
@@ -23,8 +24,6 @@ private[substrait] object Times {
     classOf[WeekDay] -> "weekday",
     classOf[WeekOfYear] -> "week_of_year",
     classOf[YearOfWeek] -> "year_of_week",
-    classOf[DayName] -> "day_name",
-    classOf[MonthName] -> "month_name",
     classOf[LastDay] -> "last_day",
     classOf[DateDiff] -> "days_between",
     classOf[UnixDate] -> "reinterpret",
@@ -41,6 +40,8 @@ private[substrait] object Times {
 
   private val parts: PartialFunction[Expression, Call] = {
     case e if names.contains(e.getClass) => Call(names(e.getClass), e.children)
+    case BuiltIn("DayName", date) => Call("day_name", date)
+    case BuiltIn("MonthName", date) => Call("month_name", date)
     case e: GetTimeField if timeParts.contains(e.getClass) =>
       val zone = Zones.of(e, e.child)
       Call(timeParts(e.getClass), Seq(if (zone == Zones.Utc) e.child else clock(e.child, zone)))
@@ -80,10 +81,10 @@ private[substrait] object Times {
     case e: AddMonthsBase => declining("add_months", e.children: _*)
     case DateAddInterval(date, Literal(by: CalendarInterval, _), _, _) if by.microseconds == 0 =>
       declining("add_months", date, Literal(by.months), Literal(by.days))
-    case e @ TimestampAddInterval(time, Literal(by: CalendarInterval, _), _) =>
+    case e @ Shim.AddInterval(time, Literal(by: CalendarInterval, _), _) =>
       val amounts = Seq(Literal(by.months), Literal(by.days), Literal(by.microseconds))
       declining("add_interval", time +: amounts :+ Zones.of(e, time): _*)
-    case e @ TimestampAddInterval(time, by, _) if Types.isInterval(by) =>
+    case e @ Shim.AddInterval(time, by, _) if Types.isInterval(by) =>
       declining("add_day_time", time, by, Zones.of(e, time))
     case e @ TimestampAddYMInterval(time, months, _) =>
       declining("add_interval", time, months, Literal(0), Literal(0L), Zones.of(e, time))

@@ -9,8 +9,9 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.catalyst.util.{ArrayData, DateTimeUtils, MapData}
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types._
-import org.apache.spark.unsafe.types.{UTF8String, VariantVal}
+import org.apache.spark.unsafe.types.UTF8String
 
 /** Looks for a row that only one engine gives. It runs on the executors, for results of any size. */
 private[verify] final class Comparison(
@@ -90,7 +91,6 @@ private object Printed {
         hex(text.getBytes)
       case (text: UTF8String, _) => s"'${text.toString.replace("'", "''")}'"
       case (bytes: Array[Byte], _) => hex(bytes)
-      case (variant: VariantVal, _) => hex(variant.getMetadata ++ variant.getValue)
       case (number: Decimal, _) => number.toJavaBigDecimal.stripTrailingZeros.toPlainString
       case (days: Int, DateType) => DateTimeUtils.daysToLocalDate(days).toString
       case (micros: Long, TimestampType) => DateTimeUtils.microsToInstant(micros).toString
@@ -101,7 +101,7 @@ private object Printed {
         all(map.keyArray(), key).zip(all(map.valueArray(), value)).mkString("{", ", ", "}")
       case (struct: InternalRow, fields: StructType) =>
         struct.toSeq(fields).lazyZip(fields.map(_.dataType)).map(print).mkString("(", ", ", ")")
-      case _ => value.toString
+      case _ => Shim.variantBytes(value).fold(value.toString)(hex)
     }
     val named = columns.map { case (at, name, of) => s"$name = ${print(row.get(at, of), of)}" }
     Printed(named.mkString(s"$title (", ", ", ")"), floats.result())
@@ -112,8 +112,8 @@ private object Printed {
    * engine that has no partner with nearly the same floats.
    */
   def unpaired(alike: Iterable[(Printed, Long)]): Iterable[(Printed, Long)] = {
-    val order = Ordering.Implicits.seqOrdering[Vector, Double](Ordering.Double.TotalOrdering)
-    val sorted = alike.toSeq.sortBy(_._1.floats.map(longBitsToDouble))(order)
+    val order = Ordering.fromLessThan[Array[Double]](java.util.Arrays.compare(_, _) < 0)
+    val sorted = alike.toSeq.sortBy(_._1.floats.map(longBitsToDouble).toArray)(order)
     // The search goes back only as far as the first float is near.
     val (ofFusion, ofSpark) =
       (ArrayBuffer.empty[(Printed, Long)], ArrayBuffer.empty[(Printed, Long)])

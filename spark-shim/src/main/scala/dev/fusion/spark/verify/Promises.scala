@@ -17,7 +17,7 @@ private[verify] final class Promises(query: LogicalPlan) {
   val excuse: Option[String] = {
     val nodes = whole.collectWithSubqueries { case node => node }
     val reasons =
-      nodes.flatMap(node => node.expressions.flatMap(_.flatMap(ofOrder)) ++ ofOrder(node))
+      nodes.flatMap(node => node.expressions.flatMap(_.flatMap(ofOrder(_).toSeq)) ++ ofOrder(node))
     reasons.headOption.orElse(ofRounding(nodes))
   }
 
@@ -63,10 +63,12 @@ private[verify] object Promises {
     case _ => false
   }
 
+  private val SeeOrder = Set("MapPartitions", "MapGroups", "CoGroup", "ScriptTransformation") ++
+    Set("MapInPandas", "MapInArrow", "PythonMapInArrow", "FlatMapGroupsInPandas", "FlatMapGroupsInArrow")
+
   private def ofOrder(node: LogicalPlan): Option[String] = node match {
     case _ if cutsRows(node) => Some("a limit may keep other rows")
-    case _: MapPartitions | _: MapGroups | _: CoGroup | _: MapInPandas | _: MapInArrow |
-        _: FlatMapGroupsInPandas | _: FlatMapGroupsInArrow | _: ScriptTransformation =>
+    case _ if SeeOrder(node.nodeName) =>
       Some(s"the function of ${node.nodeName} sees the order of its rows")
     case _ => None
   }

@@ -47,8 +47,8 @@ object Verification extends SparkStrategy with Logging {
 
   /** Commands, and what AQE plans again in the middle of a query. */
   private def isNoQuery(node: LogicalPlan): Boolean = node match {
-    case _: Command | _: CommandResult | _: LogicalQueryStage | _: EmptyRelation => true
-    case _ => false
+    case _: Command | _: CommandResult | _: LogicalQueryStage => true
+    case _ => node.nodeName == "EmptyRelation"
   }
 }
 

@@ -59,7 +59,7 @@ class JsonSuite extends ExpressionChecks with SeededRows {
 
   test("to_json, and back") {
     val values = Seq("i8", "i64", "f32", "f64", "d5_2", "d38_18", "bool", "str").map { of =>
-      s"named_struct('a\"', ${of}_a, 'b', array(${of}_a, NULL), 'c', map('k', struct(${of}_a)))"
+      s"""named_struct('a"', ${of}_a, 'b', array(${of}_a, NULL), 'c', map('k', struct(${of}_a)))"""
     }
     check(values.map(value => s"to_json($value)"))
     val plain = values.map(_.replace("\"", ""))

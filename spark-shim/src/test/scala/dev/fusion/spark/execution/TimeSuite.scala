@@ -41,7 +41,7 @@ class TimeSuite extends ExpressionChecks {
     }
     val own = rules.getTransitions.asScala.toSeq
     val changes = own.take(2) ++ random.shuffle(own).take(6) ++ later ++
-      own.maxByOption(_.getDuration.abs)
+      Option.when(own.nonEmpty)(own.maxBy(_.getDuration.abs))
     val anchors = changes.flatMap { change =>
       Seq(0, change.getOffsetBefore.getTotalSeconds).map(_ + change.toEpochSecond)
     } ++ Seq(0L, 951782400L, -12219292800L, 1709164800L)

@@ -5,9 +5,10 @@ import scala.util.Try
 
 import dev.fusion.spark.{Answer, Settings, SparkSuite}
 import dev.fusion.spark.execution.FusionStageExec
-import org.apache.spark.sql.{classic, DataFrame, Encoders, Row, SparkSession}
+import org.apache.spark.sql.{DataFrame, Row, SparkSession}
 import org.apache.spark.sql.catalyst.CatalystTypeConverters
 import org.apache.spark.sql.execution.SQLExecution
+import org.apache.spark.sql.fusion.TestShim
 
 /** Compares very many queries with Spark, and counts how they ran, since falling back proves nothing. */
 abstract class Proof extends SparkSuite {
@@ -45,14 +46,14 @@ abstract class Proof extends SparkSuite {
   def withFusion(sparks: DataFrame): (Outcome, DataFrame) = {
     val (session, analysed) = (sparks.queryExecution.sparkSession, sparks.queryExecution.analyzed)
     session.conf.set(Settings.Enabled.key, true)
-    val query = new classic.Dataset(session, analysed, Encoders.row(analysed.schema))
+    val query = TestShim.ofAnalysed(session, analysed)
     (Answer.ofRows(rows(query)), query)
   }
 
   /** As `collect`, without events for listeners and a compiled decoder for each query. */
   private def rows(query: DataFrame): Array[Row] = {
     val (execution, session) = (query.queryExecution, query.queryExecution.sparkSession)
-    session.withActive(SQLExecution.withSQLConfPropagated(session) {
+    TestShim.withActive(session)(SQLExecution.withSQLConfPropagated(session) {
       val toRow = CatalystTypeConverters.createToScalaConverter(query.schema)
       execution.executedPlan.executeCollect().map(toRow(_).asInstanceOf[Row])
     })

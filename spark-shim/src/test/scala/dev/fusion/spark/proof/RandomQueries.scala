@@ -138,8 +138,9 @@ private object RandomQueries {
   private val Forms: Seq[(String, String)] = Source
     .fromResource("forms.txt")(Codec.UTF8)
     .getLines()
+    .map(_.split(": ", 2))
     .collect {
-      case s"$result: $forms" if !result.startsWith("#") => forms.split("; ").map(result -> _)
+      case Array(result, forms) if !result.startsWith("#") => forms.split("; ").map(result -> _)
     }
     .flatten
     .toSeq

@@ -99,7 +99,7 @@ final class RandomTables(random: Random, wild: Boolean) {
       if (isEdge)
         pick("0001-01-01", "1582-10-10", "1883-11-18", "1969-12-31", "2038-01-19", "9999-12-31")
       else pick("2021-03-14", "2021-11-07", "2000-02-29", "2024-12-31", "1995-01-31", "2018-11-04")
-    val micros = pick(0L, 9000000000L, 86399999999L, random.nextLong(86400000000L))
+    val micros = pick(0L, 9000000000L, 86399999999L, random.between(0L, 86400000000L))
     LocalDate.parse(day).atStartOfDay.plusNanos(micros * 1000)
   }
 
@@ -118,7 +118,7 @@ final class RandomTables(random: Random, wild: Boolean) {
       val size =
         if (isEdge) edge else BigInteger.valueOf(random.between(if (wild) 0L else 1L, 999L))
       new JavaDecimal(pick(size, size, size.negate), d.scale)
-    case BinaryType => if (isEdge) random.nextBytes(random.nextInt(20)) else text.getBytes("UTF-8")
+    case BinaryType => if (isEdge) Array.fill(random.nextInt(20))(random.nextInt().toByte) else text.getBytes("UTF-8")
     case DateType => moment.toLocalDate
     case TimestampType => moment.toInstant(ZoneOffset.UTC)
     case TimestampNTZType => moment
@@ -139,6 +139,6 @@ final class RandomTables(random: Random, wild: Boolean) {
       val values = fields.zip(nulls).map { case (field, share) => value(field.dataType, share) }
       Row.fromSeq(Seq[Any](id, if (id % 13 == 5) null else random.between(-3, 7)) ++ values)
     }
-    spark.createDataFrame(all.asJava, StructType(StructType.fromDDL("id INT, k INT") ++ fields))
+    spark.createDataFrame(all.toList.asJava, StructType(StructType.fromDDL("id INT, k INT") ++ fields))
   }
 }

@@ -50,8 +50,10 @@ class ScriptSuite extends Proof {
 
   private def statements(script: Path): Seq[String] = {
     val lines = Files.readAllLines(script).asScala.toSeq
-    val imported = lines.collect { case s"--IMPORT $name" => statements(inputs.resolve(name.trim)) }
-    val settings = lines.collect { case s"--SET $pairs" => pairs.split(',').map("SET " + _) }
+    val Import = "--IMPORT (.*)".r
+    val Setting = "--SET (.*)".r
+    val imported = lines.collect { case Import(name) => statements(inputs.resolve(name.trim)) }
+    val settings = lines.collect { case Setting(pairs) => pairs.split(',').map("SET " + _) }
     val code =
       lines.filter(line => !line.trim.startsWith("--") || line.startsWith("--QUERY-DELIMITER"))
     val parts = code.mkString("\n").split("--QUERY-DELIMITER-(START|END)").zipWithIndex
@@ -114,7 +116,8 @@ class ScriptSuite extends Proof {
 
   private def isQuery(session: SparkSession, sql: String): Boolean =
     Try(session.sessionState.sqlParser.parsePlan(sql)).toOption.exists(!_.exists {
-      case _: Command | _: ParsedStatement | _: CompoundBody => true
+      case _: Command | _: ParsedStatement => true
+      case plan if plan.nodeName == "CompoundBody" => true
       case other => other.nodeName.matches(".*(Execute|Call|WithUnresolvedIdentifier).*")
     })
 

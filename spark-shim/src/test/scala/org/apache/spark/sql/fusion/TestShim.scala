@@ -4,14 +4,14 @@ import java.io.File
 
 import org.apache.spark.{SparkContext, SparkEnv, TaskContext}
 import org.apache.spark.memory.MemoryConsumer
-import org.apache.spark.sql.{Column, DataFrame}
+import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{Expression, UnsafeProjection}
-import org.apache.spark.sql.classic.{Dataset, ExpressionUtils}
-import org.apache.spark.sql.execution.arrow.ArrowConverters
+import org.apache.spark.sql.catalyst.expressions.UnsafeProjection
 
 /** What the tests need of Spark's private parts. */
-object TestShim {
+object TestShim extends TestsChangedIn40 with TestsChangedIn41 {
+  def withActive[T](session: Shim.Session)(work: => T): T = session.withActive(work)
+
   def shuffleFiles(id: Int): Seq[File] = SparkEnv.get.blockManager.diskBlockManager
     .getAllFiles()
     .filter(_.getName.startsWith(s"shuffle_${id}_"))
@@ -32,17 +32,12 @@ object TestShim {
   def removeShuffle(id: Int): Unit =
     SparkEnv.get.blockManager.master.removeShuffle(id, blocking = true)
 
-  private def arrowBatches(query: DataFrame) = query.asInstanceOf[Dataset[_]].toArrowBatchRdd
-
   /** The rows in the batches that `toArrow` would get. */
   def viaArrow(query: DataFrame): Seq[InternalRow] = {
-    val batches = arrowBatches(query).collect().iterator
-    val rows = ArrowConverters.fromBatchIterator(batches, query.schema, "UTC", true, false, null)
+    val rows = fromArrow(arrowBatches(query).collect().iterator, query.schema)
     rows.map(UnsafeProjection.create(query.schema)).map(_.copy()).toSeq
   }
 
   /** The class of the RDD that those batches are made from. */
   def arrowSource(query: DataFrame): String = arrowBatches(query).firstParent[Any].getClass.getName
-
-  def column(e: Expression): Column = ExpressionUtils.column(e)
 }

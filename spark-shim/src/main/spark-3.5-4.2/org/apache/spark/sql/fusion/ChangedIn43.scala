@@ -1,0 +1,22 @@
+package org.apache.spark.sql.fusion
+
+import org.apache.spark.sql.catalyst.expressions.Expression
+import org.apache.spark.sql.execution.datasources.{FileFormat, PartitionedFile}
+import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec
+import org.apache.spark.sql.types.DataType
+
+/** What Spark 4.3 changed, as it was before. */
+trait ChangedIn43 {
+  def metadataValue(
+      name: String,
+      file: PartitionedFile,
+      extractors: Map[String, PartitionedFile => Any],
+      dataType: DataType): Any =
+    FileFormat.getFileConstantMetadataColumnValue(name, file, extractors).value
+
+  /** Whether its readers run while its writers do. */
+  def isPipelined(exchange: ShuffleExchangeExec): Boolean = false
+
+  /** Whether a `ceil` or `floor` raises an error for a result past the range of a `BIGINT`. */
+  def checksRange(e: Expression): Boolean = false
+}

@@ -1,0 +1,7 @@
+package dev.fusion.spark;
+
+final class BuiltFor {
+  static final String SPARK = "4.0";
+
+  private BuiltFor() {}
+}

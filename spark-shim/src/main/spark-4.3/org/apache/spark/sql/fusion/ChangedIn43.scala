@@ -1,0 +1,26 @@
+package org.apache.spark.sql.fusion
+
+import org.apache.spark.sql.catalyst.expressions.{Ceil, Expression, Floor}
+import org.apache.spark.sql.execution.datasources.{FileFormat, PartitionedFile}
+import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec
+import org.apache.spark.sql.types.DataType
+
+/** What Spark 4.3 changed. */
+trait ChangedIn43 {
+  def metadataValue(
+      name: String,
+      file: PartitionedFile,
+      extractors: Map[String, PartitionedFile => Any],
+      dataType: DataType): Any =
+    FileFormat.getFileConstantMetadataColumnValue(name, file, extractors, dataType).value
+
+  /** Whether its readers run while its writers do. */
+  def isPipelined(exchange: ShuffleExchangeExec): Boolean = exchange.pipelined
+
+  /** Whether a `ceil` or `floor` raises an error for a result past the range of a `BIGINT`. */
+  def checksRange(e: Expression): Boolean = e match {
+    case Ceil(_, fails) => fails
+    case Floor(_, fails) => fails
+    case _ => false
+  }
+}
