@@ -5,7 +5,6 @@ import java.util.Locale
 
 import dev.fusion.api.FusionException
 import dev.fusion.api.FusionException.Kind
-import org.apache.spark.SparkException
 import org.apache.spark.sql.fusion.Shim
 
 /** The engine's failures as the exceptions that Spark raises for the same rows and files. */
@@ -44,10 +43,10 @@ private[execution] object Errors {
       error
     }
 
-    def unreadable(condition: String): Throwable = {
+    def unreadable(isMissing: Boolean): Throwable = {
       val named = paths.filter(message.contains).sortBy(_.length).lastOption
       val path = named.fold(Unknown)(FileSplits.urlOf)
-      new SparkException(s"FAILED_READ_FILE.$condition", Map("path" -> path), failure)
+      Shim.unreadableFile(isMissing, path, failure)
     }
 
     failure.kind match {
@@ -78,8 +77,8 @@ private[execution] object Errors {
           "targetType" -> sqlType(result))
       case Kind.DIVIDE_BY_ZERO => arithmetic("DIVIDE_BY_ZERO", Ansi)
       case Kind.REMAINDER_BY_ZERO => arithmetic("REMAINDER_BY_ZERO", Ansi)
-      case Kind.FILE_NOT_FOUND => unreadable("FILE_NOT_EXIST")
-      case Kind.FILE_UNREADABLE => unreadable("NO_HINT")
+      case Kind.FILE_NOT_FOUND => unreadable(isMissing = true)
+      case Kind.FILE_UNREADABLE => unreadable(isMissing = false)
       case Kind.SPILL_FAILED => new IOException(message, failure)
       case _ => failure
     }

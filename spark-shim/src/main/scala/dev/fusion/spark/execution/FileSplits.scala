@@ -8,7 +8,8 @@ import dev.fusion.api.Inputs
 import org.apache.hadoop.fs.Path
 import org.apache.spark.Partition
 import org.apache.spark.broadcast.Broadcast
-import org.apache.spark.sql.execution.datasources.{FileFormat, FilePartition, PartitionedFile}
+import org.apache.spark.sql.execution.datasources.{FilePartition, PartitionedFile}
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.util.SerializableConfiguration
 
@@ -43,8 +44,7 @@ private[execution] final case class FileSplits(
     val values = constants.zipWithIndex.map { case ((name, dataType), i) =>
       val row = file.partitionValues
       val value = metadataColumns.lift(i - (constants.length - metadataColumns.length)) match {
-        case Some(field) =>
-          FileFormat.getFileConstantMetadataColumnValue(field, file, extractors).value
+        case Some(field) => Shim.metadataValue(field, file, extractors, dataType)
         case None => if (row.isNullAt(i)) null else row.get(i, dataType)
       }
       name -> (if (value == null) null else Values.of(value, dataType))

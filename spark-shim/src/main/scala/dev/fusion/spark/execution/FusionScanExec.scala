@@ -37,7 +37,8 @@ final case class FusionScanExec(
     partitionFilters: Seq[Expression],
     dataFilters: Seq[Expression],
     packsFiles: Boolean = false)
-    extends FileLeaf {
+    extends FileLeaf
+    with StreamLeaf {
 
   @transient
   private lazy val filtered: FileSourceScanExec = original

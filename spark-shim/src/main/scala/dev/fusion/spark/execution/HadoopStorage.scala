@@ -10,7 +10,7 @@ import org.apache.hadoop.security.UserGroupInformation
 import org.apache.hadoop.util.functional.FutureIO
 
 /** Reads through Hadoop's file systems, as the user of the task that makes it. */
-private[execution] final class HadoopStorage(conf: Configuration) extends Storage {
+private[spark] final class HadoopStorage(conf: Configuration) extends Storage {
   private val user = UserGroupInformation.getCurrentUser
 
   private def asUser[T](work: => T): T = user.doAs(new PrivilegedExceptionAction[T] {

@@ -161,8 +161,12 @@ object JoinFilters extends Rule[SparkPlan] with AliasHelper {
       }
       plan match {
         case FilterExec(_, _: LeafExecNode) => None
-        case ShuffleExchangeExec(hash: HashPartitioning, _, ENSURE_REQUIREMENTS, _) =>
-          if (hash.expressions.forall(Functions.isTotal)) into(0, keys, crossed = true) else None
+        case op: ShuffleExchangeExec if op.shuffleOrigin == ENSURE_REQUIREMENTS =>
+          op.outputPartitioning match {
+            case hash: HashPartitioning if hash.expressions.forall(Functions.isTotal) =>
+              into(0, keys, crossed = true)
+            case _ => None
+          }
         case _: Exchange | _: LeafExecNode => None
         case _ if !isHarmless(plan) => None
         case _: FilterExec | _: SortExec => into(0, keys)

@@ -30,7 +30,6 @@ private[planning] object ScanSupport {
       s"the file format ${format.getClass.getSimpleName}")
     delta.foreach(_.check())
     Refusal.when(delta.nonEmpty && showsDeletedRows(scan), "it reads deleted rows too")
-    Refusal.when(scan.stream.isDefined, "a streaming source")
     val schema = delta.fold(scan.requiredSchema)(_.stored(scan.requiredSchema))
     scan.output.foreach(column => Types.of(column.dataType))
     Refusal.when(Types.hasVoid(scan.schema), "reading the type void")
