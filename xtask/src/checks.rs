@@ -21,7 +21,7 @@ pub fn test(project: &Project) -> Result<()> {
     announce("The Arrow Flight example");
     project.cargo(&format!("run {FLIGHT}")).run()?;
     announce("JVM tests");
-    project.package_plugin(Spark::DEFAULT, &project.library("debug")).run()?;
+    plugin::suite(project, Spark::DEFAULT, &project.library("debug")).run()?;
     plugin::smoke(project)
 }
 
@@ -43,7 +43,7 @@ pub fn long(project: &Project) -> Result<()> {
     }
     let library = release::library(project)?;
     announce("JVM tests, with the long ones");
-    project.package_plugin(Spark::DEFAULT, &library).arg("-Dfusion.test.long=true").run()?;
+    plugin::suite(project, Spark::DEFAULT, &library).arg("-Dfusion.test.long=true").run()?;
     plugin::test_python(project)
 }
 

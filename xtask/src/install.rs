@@ -55,14 +55,29 @@ fn environment(project: &Project, name: &str, requirements: &str) -> Result<Path
 
 /// A Python interpreter that has Gandiva, which only conda-forge builds.
 pub fn gandiva(project: &Project) -> Result<PathBuf> {
-    let folder = project.cache.join("gandiva");
-    let python = folder.join("bin/python");
-    if !python.exists() {
-        announce(&format!("Installing Gandiva in {}", folder.display()));
-        let create = "create --yes --quiet --channel conda-forge pyarrow libarrow-gandiva --prefix";
-        project.command("micromamba", create).arg(&folder).run()?;
+    from_conda(project, "gandiva", "pyarrow libarrow-gandiva", "python")
+}
+
+/// SeaweedFS's `weed`, which serves S3.
+pub fn seaweedfs(project: &Project) -> Result<PathBuf> {
+    from_conda(project, "seaweedfs", "seaweedfs", "weed")
+}
+
+/// The `JAVA_HOME` of a JDK that is newer than the one that builds.
+pub fn newer_jdk(project: &Project) -> Result<PathBuf> {
+    from_conda(project, "jdk-21", "openjdk=21", "java")?;
+    Ok(project.cache.join("jdk-21/lib/jvm"))
+}
+
+fn from_conda(project: &Project, name: &str, packages: &str, program: &str) -> Result<PathBuf> {
+    let folder = project.cache.join(name);
+    let program = folder.join("bin").join(program);
+    if !program.exists() {
+        announce(&format!("Installing {packages} in {}", folder.display()));
+        let create = format!("create --yes --quiet --channel conda-forge {packages} --prefix");
+        project.command("micromamba", &create).arg(&folder).run()?;
     }
-    Ok(python)
+    Ok(program)
 }
 
 /// A Python interpreter that has zig, with `cargo-zigbuild` beside it.

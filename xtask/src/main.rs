@@ -50,8 +50,8 @@ usage: cargo xtask COMMAND
 
 options (docs/benchmarks.md has the details):
   --scale N  --queries 1,6  --engines A,B  --runs N  --threads N  --memory GB
-  --writer generator|spark  --suite tpch|tpcds|functions  --partitioned  --executor
-  --conf KEY=VALUE";
+  --writer generator|spark  --suite tpch|tpcds|functions|writes  --partitioned  --executor
+  --spark X.Y  --source parquet|delta|iceberg|s3  --conf KEY=VALUE";
 
 fn main() -> Result<()> {
     let mut arguments = Arguments::from_env();

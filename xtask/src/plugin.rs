@@ -15,6 +15,16 @@ use crate::versions::Spark;
 /// The JDK's packages that Spark reaches into.
 const OPENED: [&str; 4] = ["java.lang.invoke", "java.nio", "sun.nio.ch", "sun.util.calendar"];
 
+/// Maven, to run the JVM suite. Its tests of S3 are cancelled where no server can be installed.
+pub fn suite(project: &Project, spark: Spark, library: &Path) -> Command {
+    let mut maven = project.package_plugin(spark, library);
+    match install::seaweedfs(project) {
+        Ok(server) => _ = maven.env("FUSION_TEST_WEED", server),
+        Err(error) => announce(&format!("Leaving out the tests of S3: {error}")),
+    }
+    maven
+}
+
 /// The JVM suite on each version, and a check of each jar on its version's first release.
 pub fn test_versions(project: &Project, mut arguments: Arguments) -> Result<()> {
     let versions = Spark::chosen(&mut arguments)?;
@@ -33,7 +43,7 @@ pub fn test_versions(project: &Project, mut arguments: Arguments) -> Result<()> 
 
 fn test_version(project: &Project, spark: Spark) -> Result<()> {
     announce(&format!("JVM tests on Spark {}", spark.release()));
-    project.package_plugin(spark, &project.library("debug")).run()?;
+    suite(project, spark, &project.library("debug")).run()?;
     let (first, jar) = (spark.first(), project.packaged_plugin(spark));
     announce(&format!("The same jar on Spark {}", first.release()));
     program(project, first, &jar, "Linkage")?.arg(&jar).run()?;
@@ -69,9 +79,16 @@ pub fn test_python(project: &Project) -> Result<()> {
     let spark = Spark::DEFAULT;
     let (python, jar) = (install::pyspark(project)?, release::jar(project, spark)?);
     let home = home_with(project, spark, &jar)?;
+    let tests = |pattern| {
+        let mut tests = project.command(&python, "-m unittest discover spark-shim/src/test/python");
+        tests.env("FUSION_JAR", &jar).env("FUSION_MAVEN_HOME", &home).env_remove("SPARK_HOME");
+        tests.args(["--pattern", pattern]);
+        tests
+    };
     announce("Tests of PySpark and the launchers");
-    let mut tests = project.command(python, "-m unittest discover spark-shim/src/test/python");
-    tests.env("FUSION_JAR", jar).env("FUSION_MAVEN_HOME", home).env_remove("SPARK_HOME").run()
+    tests("test_*.py").run()?;
+    announce("The launchers on JDK 21");
+    tests("test_launchers.py").env("JAVA_HOME", install::newer_jdk(project)?).run()
 }
 
 /// A home folder whose Maven repository has just `jar`.

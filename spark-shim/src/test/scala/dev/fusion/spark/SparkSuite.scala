@@ -119,6 +119,10 @@ abstract class SparkSuite extends AnyFunSuite with BeforeAndAfterEach with Adapt
 }
 
 object SparkSuite {
+
+  /** Whether this is the Spark on which the tests say exactly what runs natively. */
+  val isMainVersion: Boolean = Release.isAtLeast(4, 1) && Release.isBefore(4, 2)
+
   private val root = Files.createTempDirectory("fusion-test")
   sys.addShutdownHook(FileUtils.deleteQuietly(root.toFile): Unit)
 

@@ -5,6 +5,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning
 import org.apache.spark.sql.execution.{ColumnarToRowExec, SparkPlan, UnionExec}
+import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.vectorized.ColumnarBatch
 
 /** The batches of several native stages. Spark's union only arranges their partitions. */
@@ -16,7 +17,7 @@ final case class FusionUnionExec(children: Seq[SparkPlan]) extends SparkPlan {
   override def supportsColumnar: Boolean = true
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] =
-    UnionExec(children).executeColumnar()
+    Shim.batchesOf(UnionExec(children))
 
   override protected def doExecute(): RDD[InternalRow] = ColumnarToRowExec(this).execute()
 

@@ -119,6 +119,7 @@ object Functions {
   /** The call that means the same as `expression`. Throws a [[Refusal]] if there is none. */
   def call(expression: Expression): Call = {
     DecimalQuirks.check(expression)
+    Changes.check(expression)
     Refusal.when(
       expression.children.exists(_.dataType == NullType) && !takesAnyType(expression),
       s"${name(expression)} of the type void")

@@ -50,6 +50,7 @@ private[substrait] object Measures {
     EngineMeasure(name, arguments, function.aggBufferAttributes.indices)
 
   private def parts(function: AggregateFunction): Seq[EngineMeasure] = {
+    Changes.check(function)
     def one(name: String, arguments: Expression*) = whole(function, name, arguments)
     def onlySome(value: Expression) = Refusal.when(
       Functions.canFail(value),

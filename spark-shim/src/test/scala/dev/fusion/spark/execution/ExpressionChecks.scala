@@ -1,5 +1,6 @@
 package dev.fusion.spark.execution
 
+import scala.collection.mutable
 import scala.collection.mutable.ArrayBuffer
 import scala.jdk.CollectionConverters._
 import scala.util.Try
@@ -31,6 +32,8 @@ abstract class ExpressionChecks extends SparkSuite {
   private lazy val edges = new Rows(
     EdgeValues.frame(spark),
     row => row.getInt(0) % PerType < Tame && row.getInt(0) / PerType < Tame)
+
+  private val reported = mutable.Set.empty[String]
 
   def over(frame: DataFrame): Rows = new Rows(frame, _ => false)
 
@@ -76,7 +79,9 @@ abstract class ExpressionChecks extends SparkSuite {
     private def differences(ansi: Boolean, expressions: Seq[String], most: Double): Seq[String] =
       withSettings(Ansi -> ansi) {
         expressions.flatMap { sql =>
-          val query = table.selectExpr(sql).queryExecution
+          lazy val query = table.selectExpr(sql).queryExecution
+          // Other versions may lack a function, or refuse its arguments.
+          if (SparkSuite.isMainVersion) query.assertAnalyzed()
           // Spark's optimiser may meet a constant that fails.
           Try(query.optimizedPlan).toOption.flatMap { plan =>
             Try(difference(plan, most))
@@ -166,8 +171,11 @@ abstract class ExpressionChecks extends SparkSuite {
         .nextOption()
       val reasons = plan.strides.flatMap(_.reason)
       val isExcused = mostDeclined >= 1 || reasons.exists(_.startsWith(DecimalQuirks.Reason))
+      // Other versions have other forms of some expressions, which need only be right.
+      val mayStride = !SparkSuite.isMainVersion && reasons.nonEmpty
+      if (mayStride && !isExcused) reasons.filter(reported.add).foreach(why => info(s"by stride: $why"))
       wrong.orElse(
-        Option.when(!isExcused && (reasons.nonEmpty || hosted > mostDeclined * rows.length))(
+        Option.when(!isExcused && !mayStride && (reasons.nonEmpty || hosted > mostDeclined * rows.length))(
           s"left $hosted values of ${rows.length} to the JVM ${reasons.mkString(", ")}"))
     }
   }

@@ -1,7 +1,7 @@
 package dev.fusion.spark.execution
 
 import dev.fusion.spark.EdgeValues._
-import dev.fusion.spark.RandomSql
+import dev.fusion.spark.{RandomSql, SparkSuite}
 
 /** The operators, and the functions that work on any type. */
 class ExpressionSuite extends ExpressionChecks {
@@ -98,7 +98,10 @@ class ExpressionSuite extends ExpressionChecks {
   test("parts of strings") {
     val texts = Seq("str_a", "bin_a", "cast(bin_a AS STRING)")
     val parts = Seq("1, 2", "2", "0, 1", "-2", "-5, 3", "3, 13", "i32_b", "i32_b, 2", "-3, i32_b")
-    check(for (text <- texts; part <- parts) yield s"substring($text, $part)")
+    // Other versions run out of memory for some parts of a binary value.
+    def isTooLong(text: String, part: String) =
+      !SparkSuite.isMainVersion && text == "bin_a" && part.contains("i32_b")
+    check(for (text <- texts; part <- parts if !isTooLong(text, part)) yield s"substring($text, $part)")
     check(texts.map(text => s"length($text)"))
     check(Seq("concat(str_a, ', ', str_b)", "concat(bin_a, bin_b)", "concat(str_a)"))
     check(Seq("trim", "ltrim", "rtrim").map(_ + "(concat(str_a, ' ', str_b))"))
