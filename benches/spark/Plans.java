@@ -1,5 +1,3 @@
-import static scala.jdk.javaapi.CollectionConverters.asJava;
-
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -25,6 +23,13 @@ import org.apache.spark.sql.execution.exchange.ReusedExchangeExec;
 /** What the benchmarks read from Spark's plans. */
 final class Plans {
   private Plans() {}
+
+  /** Scala 2.12 and 2.13 have no converter in common that is not deprecated. */
+  private static <T> List<T> asJava(scala.collection.Iterable<T> items) {
+    List<T> list = new ArrayList<>();
+    items.foreach(list::add);
+    return list;
+  }
 
   /**
    * The operators that worked on rows in an executed plan and its subqueries, less the conversion

@@ -1,5 +1,6 @@
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.File;
 import java.io.IOException;
 import java.math.BigDecimal;
 import java.nio.file.Files;
@@ -8,6 +9,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.commons.io.FileUtils;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -16,12 +18,13 @@ import scala.reflect.api.TypeTags;
 import scala.runtime.java8.JFunction1$mcJJ$sp;
 
 /**
- * The Spark application of the demo and the benchmarks. Its one argument is a JSON job: a table to
+ * The Spark application of the demo and the benchmarks. Its one argument is a JSON job: tables to
  * write, or queries to time, whose outcomes it prints as xtask/src/bench/worker.rs describes.
  * It knows nothing of Fusion or Comet, which come in through spark-submit's options.
  */
 public final class Runner {
   private static final ObjectMapper JSON = new ObjectMapper();
+  private static final String TIMED = "-- timed";
 
   private Runner() {}
 
@@ -30,39 +33,28 @@ public final class Runner {
     try (SparkSession spark = SparkSession.builder().getOrCreate()) {
       spark.sparkContext().setLogLevel("WARN");
       if (job.has("rewrite")) {
-        rewrite(spark, job.get("rewrite"));
+        Tables.rewrite(spark, job.get("rewrite"));
+      } else if (job.has("copy")) {
+        for (JsonNode table : job.get("copy")) {
+          Tables.copy(spark, table.get("from").asText(), table.get("to"));
+        }
       } else {
         runQueries(spark, job);
       }
     }
   }
 
-  private static void rewrite(SparkSession spark, JsonNode table) {
-    Dataset<Row> rows =
-        table.has("sql")
-            ? spark.sql(table.get("sql").asText())
-            : spark.read().parquet(table.get("from").asText());
-    String[] partitions = {};
-    if (table.hasNonNull("partition")) {
-      partitions = new String[] {table.get("partition").asText()};
-      // One file a date, not one for every task and date.
-      rows = rows.repartition(rows.col(partitions[0]));
-    }
-    rows.write()
-        .mode("overwrite")
-        .option("compression", table.get("codec").asText())
-        .partitionBy(partitions)
-        .parquet(table.get("to").asText());
-  }
-
   private static void runQueries(SparkSession spark, JsonNode job) throws IOException {
     for (Map.Entry<String, JsonNode> table : job.get("tables").properties()) {
-      spark.read().parquet(table.getValue().asText()).createOrReplaceTempView(table.getKey());
+      Tables.read(spark, table.getValue()).createOrReplaceTempView(table.getKey());
     }
     registerScalaUdf(spark);
     for (JsonNode query : job.get("queries")) {
       String name = query.asText();
       String text = Files.readString(Path.of(job.get("folder").asText(), name + ".sql"));
+      for (Map.Entry<String, JsonNode> table : job.get("tables").properties()) {
+        text = text.replace("$" + table.getKey(), table.getValue().get("at").asText());
+      }
       Map<String, Object> outcome;
       try {
         outcome = time(spark, name, text, job.get("runs").asInt());
@@ -83,18 +75,29 @@ public final class Runner {
     spark.udf().register("cheap", cheap, tag, tag);
   }
 
-  /** Each run parses, plans, executes and collects. */
+  /**
+   * Each run parses, plans, executes and collects. A script that writes to the empty folder $out
+   * has one statement that is marked as timed, and its last gives the answer.
+   */
   private static Map<String, Object> time(SparkSession spark, String name, String text, int runs)
       throws IOException {
     List<Double> seconds = new ArrayList<>();
-    Dataset<Row> result;
-    List<Row> rows;
-    do {
-      long start = System.nanoTime();
-      result = spark.sql(text);
-      rows = result.collectAsList();
-      seconds.add((System.nanoTime() - start) / 1e9);
-    } while (seconds.size() < runs);
+    String[] statements = text.contains(TIMED) ? text.strip().split(";") : new String[] {text};
+    Dataset<Row> result = null;
+    List<Row> rows = null;
+    File out = null;
+    for (int run = 0; run < runs; run++) {
+      FileUtils.deleteQuietly(out);
+      out = new File(name + "-" + run).getAbsoluteFile();
+      for (String statement : statements) {
+        long start = System.nanoTime();
+        result = spark.sql(statement.replace("$out", out.toString()));
+        rows = result.collectAsList();
+        if (statements.length == 1 || statement.contains(TIMED)) {
+          seconds.add((System.nanoTime() - start) / 1e9);
+        }
+      }
+    }
 
     var execution = result.queryExecution();
     Files.writeString(Path.of(name + ".plan.txt"), execution.simpleString());
@@ -103,6 +106,10 @@ public final class Runner {
     outcome.put("seconds", seconds);
     outcome.put("rows", rows.stream().map(Runner::cells).toList());
     outcome.put("operators", Plans.operators(execution.executedPlan()));
+    if (out.exists()) {
+      var files = FileUtils.listFiles(out, new String[] {"parquet"}, true);
+      outcome.put("written_bytes", files.stream().mapToLong(File::length).sum());
+    }
     if (!spark.sparkContext().isLocal()) {
       var context = JavaSparkContext.fromSparkContext(spark.sparkContext());
       long peak = context.parallelize(List.of(0), 1).map(zero -> peakResidentBytes()).first();

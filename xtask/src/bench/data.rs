@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fs, io};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::options::Options;
@@ -33,6 +33,8 @@ pub enum Suite {
     Tpch,
     Tpcds,
     Functions,
+    /// Statements that write, on TPC-H's tables.
+    Writes,
     Expressions,
 }
 
@@ -42,8 +44,14 @@ impl Suite {
             Self::Tpch => "tpch",
             Self::Tpcds => "tpcds",
             Self::Functions => "functions",
+            Self::Writes => "writes",
             Self::Expressions => "expressions",
         }
+    }
+
+    /// The suite whose tables it reads.
+    fn of_tables(self) -> Self {
+        if self == Self::Writes { Self::Tpch } else { self }
     }
 }
 
@@ -51,8 +59,10 @@ impl FromStr for Suite {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let mut suites = [Self::Tpch, Self::Tpcds, Self::Functions].into_iter();
-        suites.find(|suite| suite.name() == name).ok_or("the suites are tpch, tpcds and functions")
+        let mut suites = [Self::Tpch, Self::Tpcds, Self::Functions, Self::Writes].into_iter();
+        suites
+            .find(|suite| suite.name() == name)
+            .ok_or("the suites are tpch, tpcds, functions and writes")
     }
 }
 
@@ -76,6 +86,8 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
         (project.cached("queries/tpcds", fetch)?, TPCDS_TABLES)
     } else if options.suite == Suite::Functions {
         (project.root.join("benches/spark/functions"), "events labels")
+    } else if options.suite == Suite::Writes {
+        (project.root.join("benches/spark/writes").join(options.source.name()), TPCH_TABLES)
     } else {
         let folder = project.cached(&format!("queries/{}", generated_name(options)), |folder| {
             let mut generate = project.command(release::program(project, "generate")?, "queries");
@@ -84,7 +96,7 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
         (folder, TPCH_TABLES)
     };
     let mut names = Vec::new();
-    for file in fs::read_dir(&folder)? {
+    for file in fs::read_dir(&folder).context("the suite has no queries for this source")? {
         names.extend(file?.file_name().to_string_lossy().strip_suffix(".sql").map(String::from));
     }
     names.sort();
@@ -100,7 +112,7 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
 
 /// Names the rows of the tables, whoever writes them.
 pub fn generated_name(options: &Options) -> String {
-    format!("{}-sf{}", options.suite.name(), options.scale)
+    format!("{}-sf{}", options.suite.of_tables().name(), options.scale)
 }
 
 /// Names the files of the tables.
@@ -125,7 +137,8 @@ pub fn tables(project: &Project, options: &Options, tables: &[&str]) -> Result<P
                     .rewrite(&job);
             }
             let program = lazily(&mut generator, || release::program(project, "generate"))?;
-            let arguments = format!("table {} {} {table}", options.suite.name(), options.scale);
+            let arguments =
+                format!("table {} {} {table}", options.suite.of_tables().name(), options.scale);
             project.command(program, &arguments).arg(folder.join("part-0.parquet")).run()
         })?;
         let partition =

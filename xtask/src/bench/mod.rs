@@ -8,6 +8,7 @@ mod loops;
 mod options;
 mod plans;
 mod report;
+mod source;
 mod spark;
 mod spill;
 mod submit;
@@ -61,10 +62,13 @@ pub fn demo(project: &Project, arguments: Arguments) -> Result<()> {
 
 /// `cargo xtask data`.
 pub fn prepare(project: &Project, arguments: Arguments) -> Result<()> {
-    let accepted = "--suite --scale --queries --writer --partitioned --threads --memory";
+    let accepted = "--suite --scale --queries --writer --partitioned --threads --memory --source";
     let options = spark::defaults().read(arguments, accepted)?;
     let queries = data::queries(project, &options)?;
     let tables = data::tables(project, &options, &queries.tables)?;
+    if options.source != source::Source::Parquet {
+        spark::prepare(project, &options)?;
+    }
     println!("queries: {}\ntables:  {}", queries.folder.display(), tables.display());
     Ok(())
 }

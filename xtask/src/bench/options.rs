@@ -8,11 +8,15 @@ use anyhow::{Context, Result, bail, ensure};
 use pico_args::Arguments;
 
 use super::data::Suite;
+use super::source::Source;
+use crate::versions::Spark;
 
 #[derive(Clone)]
 pub struct Options {
     pub suite: Suite,
     pub scale: f64,
+    pub spark: Spark,
+    pub source: Source,
     /// Whether the tables are as Spark writes them, rather than as the generator does.
     pub spark_written: bool,
     /// Whether the fact tables are partitioned by date.
@@ -34,6 +38,8 @@ impl Options {
         Self {
             suite,
             scale: 10.0,
+            spark: Spark::DEFAULT,
+            source: Source::Parquet,
             spark_written: false,
             partitioned: false,
             queries: Vec::new(),
@@ -56,6 +62,8 @@ impl Options {
         }
         let arguments = &mut Arguments::from_vec(words);
         self.suite = value(arguments, "--suite")?.unwrap_or(self.suite);
+        self.spark = value(arguments, "--spark")?.unwrap_or(self.spark);
+        self.source = value(arguments, "--source")?.unwrap_or(self.source);
         self.scale = value(arguments, "--scale")?.unwrap_or(self.scale);
         ensure!(self.scale > 0.0 && self.scale <= 1e5, "--scale must be above 0, up to 100000");
         for (name, count) in [

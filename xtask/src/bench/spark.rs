@@ -1,8 +1,8 @@
 //! SQL suites in Spark: Spark alone, with Comet and with Fusion, each in its own JVM.
 
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use pico_args::Arguments;
@@ -11,9 +11,11 @@ use serde_json::{Map, Value, json};
 use super::data::{self, Queries, Suite};
 use super::options::Options;
 use super::report::Report;
+use super::source::Served;
 use super::submit::Submit;
 use super::worker::{Engine, Outcome};
-use crate::project::{Project, announce, empty_folder};
+use crate::project::{Project, Run, announce, empty_folder};
+use crate::versions::Spark;
 use crate::{install, release};
 
 const ENGINES: [&str; 4] = ["spark", "comet", COMET_TUNED, "fusion"];
@@ -43,33 +45,53 @@ pub fn defaults() -> Options {
 
 pub fn options(arguments: Arguments, defaults: Options) -> Result<Options> {
     let accepted = "--suite --scale --queries --writer --partitioned --engines --runs --threads \
-        --memory --executor --conf";
-    defaults.read(arguments, accepted)
+        --memory --executor --conf --spark --source";
+    let options = defaults.read(arguments, accepted)?;
+    let has_comet = options.engines.iter().any(|name| name.starts_with("comet"));
+    ensure!(
+        !has_comet || options.spark == Spark::DEFAULT,
+        "Comet is raced on Spark {} only: add --engines spark,fusion",
+        Spark::DEFAULT
+    );
+    Ok(options)
 }
 
 pub fn run(project: &Project, options: &Options) -> Result<Report> {
     let chosen = options.choose_engines(&ENGINES)?;
-    let queries = data::queries(project, options)?;
-    let jar = chosen
-        .contains(&"fusion".into())
-        .then(|| release::jar(project, Default::default()))
-        .transpose()?;
-    let tables = data::tables(project, options, &queries.tables)?;
-    let name = format!("spark-{}", data::name(options));
-    let submit = Submit::new(project, options, &name)?;
-    let race = Race { project, options, submit, queries, tables, jar };
+    let jar = || release::jar(project, options.spark);
+    let jar = chosen.contains(&"fusion".into()).then(jar).transpose()?;
+    let race = Race::prepare(project, options, jar)?;
 
     let measure = |name: &String| race.measure(name, &race.queries.names, options.runs);
-    let engines = chosen.iter().map(measure).collect::<Result<_>>()?;
+    let engines: Vec<_> = chosen.iter().map(measure).collect::<Result<_>>()?;
+    let mut notes: Vec<_> = engines.iter().flat_map(written_sizes).collect();
+    notes.push(format!("Plans and logs are in {}", race.submit.folder.display()));
     Ok(Report {
-        name,
+        name: name(options),
         options: options.clone(),
         unit: ("seconds", 1.0),
         expected: race.spark_answers()?,
         queries: race.queries.names,
         engines,
         rivals: &[("spark", &["spark"]), ("comet", &["comet", COMET_TUNED])],
-        notes: vec![format!("Plans and logs are in {}", race.submit.folder.display())],
+        notes,
+    })
+}
+
+/// Gives the source its tables.
+pub fn prepare(project: &Project, options: &Options) -> Result<()> {
+    Race::prepare(project, options, None).map(drop)
+}
+
+fn name(options: &Options) -> String {
+    let (suite, source) = (options.suite.name(), options.source.name());
+    format!("spark-{}-{suite}-{source}-{}", options.spark, data::name(options))
+}
+
+fn written_sizes(engine: &Engine) -> impl Iterator<Item = String> {
+    engine.outcomes.iter().filter_map(|outcome| {
+        let megabytes = outcome.0["written_bytes"].as_u64()? / 1_000_000;
+        Some(format!("{} on {} wrote {megabytes} MB", outcome.query(), engine.name))
     })
 }
 
@@ -78,21 +100,47 @@ struct Race<'a> {
     options: &'a Options,
     submit: Submit<'a>,
     queries: Queries,
-    tables: PathBuf,
+    served: Served,
     /// Fusion's.
     jar: Option<PathBuf>,
 }
 
-impl Race<'_> {
+impl<'a> Race<'a> {
+    fn prepare(project: &'a Project, options: &'a Options, jar: Option<PathBuf>) -> Result<Self> {
+        let queries = data::queries(project, options)?;
+        let tables = data::tables(project, options, &queries.tables)?;
+        let submit = Submit::new(project, options, &name(options))?;
+        let served = Served::start(project, options.source, options.spark, &tables)?;
+        let race = Race { project, options, submit, queries, served, jar };
+        race.copy_tables(&tables).map(|()| race)
+    }
+
+    /// Has Spark give the source those of the Parquet tables in `folder` that it lacks.
+    fn copy_tables(&self, folder: &Path) -> Result<()> {
+        let mut lacking = self.queries.tables.clone();
+        lacking.retain(|table| !self.served.receipt(table).exists());
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        announce(&format!("Copying the tables to {}", self.options.source.name()));
+        let copy =
+            |table: &&str| json!({"from": folder.join(table), "to": self.served.table(table)});
+        let job = json!({"copy": lacking.iter().map(copy).collect::<Vec<_>>()});
+        let (flags, settings, _) = self.set_up("spark")?;
+        let mut spark = self.submit.command("copy", &flags, &settings, &job)?;
+        spark.run().with_context(|| self.submit.see_log("copy"))?;
+        Ok(lacking.iter().try_for_each(|table| fs::write(self.served.receipt(table), ""))?)
+    }
+
     fn measure(&self, name: &str, queries: &[String], runs: usize) -> Result<Engine> {
         announce(&format!("Running {} queries on {name}", queries.len()));
         empty_folder(&self.submit.folder.join(name))?;
         let (flags, mut settings, prefix) = self.set_up(name)?;
         settings.extend_from_slice(&self.options.settings);
-        let tables = self.queries.tables.iter().map(|&t| (t.into(), json!(self.tables.join(t))));
+        let tables = self.queries.tables.iter().map(|&t| (t.into(), self.served.table(t)));
         let tables: Map<_, _> = tables.collect();
 
-        self.queries.tables.iter().try_for_each(|table| data::warm(&self.tables.join(table)))?;
+        self.queries.tables.iter().try_for_each(|table| data::warm(&self.served.files(table)))?;
         let mut engine = Engine::new(name);
         while let Some(pending) =
             queries.get(engine.outcomes.len()..).filter(|rest| !rest.is_empty())
@@ -127,31 +175,38 @@ impl Race<'_> {
     /// An engine's options for `spark-submit`, its settings, and how its nodes' names begin.
     fn set_up(&self, name: &str) -> Result<(Vec<String>, Vec<String>, &'static str)> {
         let mut flags = self.submit.all_on_heap();
-        match name {
-            "spark" => Ok((flags, Vec::new(), "")),
+        let (mut settings, mut class_path) =
+            (self.served.settings.clone(), self.served.class_path.clone());
+        let prefix = match name {
+            "spark" => "",
             "fusion" => {
                 flags.extend(self.jar.iter().map(|jar| format!("--jars={}", jar.display())));
-                Ok((flags, vec!["spark.plugins=dev.fusion.spark.FusionPlugin".into()], "Fusion"))
+                settings.push("spark.plugins=dev.fusion.spark.FusionPlugin".into());
+                "Fusion"
             }
             _ => {
-                let (jar, third) =
-                    (install::comet(self.project)?, self.options.memory_gb * 1024 / 3);
+                let third = self.options.memory_gb * 1024 / 3;
                 flags = self.submit.heap(third);
-                flags.push(format!("--driver-class-path={}", jar.display()));
-                flags.push(format!("--conf=spark.executor.extraClassPath={}", jar.display()));
+                class_path.push(install::comet(self.project)?);
                 let shuffle = "org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager";
-                let mut settings = vec![
+                settings.extend([
                     "spark.plugins=org.apache.spark.CometPlugin".into(),
                     format!("spark.shuffle.manager={shuffle}"),
                     "spark.memory.offHeap.enabled=true".into(),
                     format!("spark.memory.offHeap.size={}m", 2 * third),
-                ];
+                ]);
                 if name == COMET_TUNED {
                     settings.extend(COMET_EXPERIMENTS.map(String::from));
                 }
-                Ok((flags, settings, "Comet"))
+                "Comet"
             }
+        };
+        if !class_path.is_empty() {
+            let path = env::join_paths(class_path)?;
+            flags.push(format!("--driver-class-path={}", path.display()));
+            flags.push(format!("--conf=spark.executor.extraClassPath={}", path.display()));
         }
+        Ok((flags, settings, prefix))
     }
 
     /// Spark's answers from the cache, after running the queries that it lacks.
@@ -187,7 +242,7 @@ impl Race<'_> {
         let matters = |setting: &&String| !TUNING.iter().any(|start| setting.starts_with(start));
         let settings: Vec<_> = self.options.settings.iter().filter(matters).collect();
         let mut hasher = DefaultHasher::new();
-        (self.queries.text(query)?, settings).hash(&mut hasher);
+        (self.queries.text(query)?, settings, self.options.spark.minor).hash(&mut hasher);
         let data = data::generated_name(self.options);
         Ok(self.project.cache.join(format!("answers/{data}-{query}-{:016x}.json", hasher.finish())))
     }

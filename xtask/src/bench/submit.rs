@@ -23,14 +23,16 @@ pub struct Submit<'a> {
 impl<'a> Submit<'a> {
     /// Installs Spark, and compiles the runner in the cache's folder for the run called `name`.
     pub fn new(project: &'a Project, options: &'a Options, name: &str) -> Result<Self> {
-        let spark_home = install::spark(project, Default::default())?;
+        let spark_home = install::spark(project, options.spark)?;
         let folder = project.cache.join("runs").join(name);
         let _lock = lock(&folder)?;
         let classes = folder.join("classes");
         empty_folder(&classes)?;
         let mut javac = project.command("javac", "-proc:none -Xlint:all,-path,-classfile -Werror");
         javac.arg("-cp").arg(spark_home.join("jars/*")).arg("-d").arg(&classes);
-        javac.args(["benches/spark/Runner.java", "benches/spark/Plans.java"]).run()?;
+        let sources =
+            ["Runner", "Plans", "Tables"].map(|name| format!("benches/spark/{name}.java"));
+        javac.args(sources).run()?;
         let mut jar = project.command("jar", "--create --file");
         jar.arg(folder.join("runner.jar")).arg("-C").arg(&classes).arg(".").run()?;
         Ok(Self { project, options, spark_home, folder, _lock })
@@ -80,7 +82,7 @@ impl<'a> Submit<'a> {
         ];
         let environment = [
             ("SPARK_HOME", self.spark_home.as_os_str()),
-            ("SPARK_SCALA_VERSION", "2.13".as_ref()),
+            ("SPARK_SCALA_VERSION", self.options.spark.scala.as_ref()),
             ("SPARK_LOCAL_IP", "127.0.0.1".as_ref()),
         ];
 

@@ -8,6 +8,7 @@
 //! | `rows`, `order`, `cut` | the answer, as `answers` describes it |
 //! | `operators` | in Spark, the names of the final plan's operators |
 //! | `executor_peak_bytes` | where a separate executor ran it, that process's peak so far |
+//! | `written_bytes` | the size of the Parquet files that a statement wrote |
 //! | `compile_seconds`, `variants` | what was compiled |
 
 use std::io::{self, BufRead, BufReader};
