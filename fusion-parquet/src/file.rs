@@ -138,9 +138,9 @@ fn origin(
     let names = || columns.iter().map(|field| field.name());
     let convert = |leaf: usize, target: DataType| {
         let stored = Stored::of(&schema.column(leaf))?;
-        if options.refuse_longer_integers
-            && stored.layout == Layout::Four
-            && target == DataType::Int64
+        let is_longer = stored.layout == Layout::Four && target == DataType::Int64;
+        if options.refuse_longer_integers && is_longer
+            || options.refuse_conversions && stored.natural != target
         {
             return Err(unsupported!("reading {} as {target}", stored.natural));
         }

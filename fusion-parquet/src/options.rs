@@ -42,6 +42,8 @@ pub struct ReadOptions {
     pub require_field_ids: bool,
     /// Refuses to read a 32-bit integer as `i64`.
     pub refuse_longer_integers: bool,
+    /// Refuses to read a column as any type but its own.
+    pub refuse_conversions: bool,
     /// Refuses INT96 timestamps from other writers than parquet-mr. Impala's are in local time.
     pub refuse_foreign_int96: bool,
     /// Takes a file that does not exist for one with no rows.
@@ -61,6 +63,7 @@ impl Default for ReadOptions {
             columns: Vec::new(),
             require_field_ids: false,
             refuse_longer_integers: false,
+            refuse_conversions: false,
             refuse_foreign_int96: false,
             skip_missing_files: false,
             storage: Arc::new(LocalFiles),

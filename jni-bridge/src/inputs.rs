@@ -99,6 +99,7 @@ fn files(reader: &mut Reader) -> Result<ParquetTable> {
         columns: reader.list(|reader| column_rule(reader, has("ONLY_FIELD_IDS")))?,
         require_field_ids: has("REQUIRE_FIELD_IDS"),
         refuse_longer_integers: has("REFUSE_LONGER_INTEGERS"),
+        refuse_conversions: has("REFUSE_CONVERSIONS"),
         refuse_foreign_int96: has("REFUSE_FOREIGN_INT96"),
         skip_missing_files: has("SKIP_MISSING_FILES"),
         ..ReadOptions::spark(has("CASE_SENSITIVE"), datetime, int96)

@@ -45,7 +45,8 @@ public final class Inputs {
     /** A column with a field id is found by that alone, and a file without ids is refused. */
     ONLY_FIELD_IDS,
     /** Dates and timestamps are read as stored, whatever calendar a footer names. */
-    NEVER_REBASE
+    NEVER_REBASE,
+    REFUSE_CONVERSIONS
   }
 
   /**

@@ -4,6 +4,7 @@ import scala.jdk.CollectionConverters._
 
 import dev.fusion.api.Inputs
 import dev.fusion.api.Inputs.{ColumnRule, ParquetFlag}
+import dev.fusion.spark.Release
 import org.apache.spark.sql.catalyst.util.{RebaseDateTime, ResolveDefaultColumns}
 import org.apache.spark.sql.execution.datasources.parquet.{
   ParquetFileFormat,
@@ -27,6 +28,7 @@ private[execution] object ParquetRules {
       ParquetFlag.REQUIRE_FIELD_IDS -> !conf.ignoreMissingParquetFieldId,
       // The engine cannot tell such an interval from a long, and Spark widens only to the long.
       ParquetFlag.REFUSE_LONGER_INTEGERS -> Shim.holds(schema)(_.isInstanceOf[DayTimeIntervalType]),
+      ParquetFlag.REFUSE_CONVERSIONS -> Release.isBefore(4, 0),
       ParquetFlag.REFUSE_FOREIGN_INT96 -> conf.isParquetINT96TimestampConversion,
       ParquetFlag.SKIP_MISSING_FILES -> options.ignoreMissingFiles
     )

@@ -5,6 +5,7 @@ import dev.fusion.spark.execution.{DeltaFiles, NamingFormat}
 import dev.fusion.spark.iceberg.IcebergScans
 import dev.fusion.spark.substrait.Types
 import org.apache.spark.sql.catalyst.expressions.{Attribute, EqualTo, Literal}
+import org.apache.spark.sql.catalyst.plans.physical.SinglePartition
 import org.apache.spark.sql.catalyst.util.ResolveDefaultColumns
 import org.apache.spark.sql.execution.{FileSourceScanExec, SparkPlan}
 import org.apache.spark.sql.execution.datasources.parquet.{
@@ -30,6 +31,7 @@ private[planning] object ScanSupport {
       s"the file format ${format.getClass.getSimpleName}")
     delta.foreach(_.check())
     Refusal.when(delta.nonEmpty && showsDeletedRows(scan), "it reads deleted rows too")
+    Refusal.when(scan.outputPartitioning == SinglePartition, "a scan in one task")
     val schema = delta.fold(scan.requiredSchema)(_.stored(scan.requiredSchema))
     scan.output.foreach(column => Types.of(column.dataType))
     Refusal.when(Types.hasVoid(scan.schema), "reading the type void")

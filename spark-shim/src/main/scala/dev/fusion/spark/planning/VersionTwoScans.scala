@@ -5,6 +5,7 @@ import scala.jdk.CollectionConverters._
 import dev.fusion.spark.Refusal
 import org.apache.spark.sql.catalyst.expressions.{And, AttributeReference}
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project}
+import org.apache.spark.sql.catalyst.plans.physical.SinglePartition
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.datasources.{
   FileSourceStrategy,
@@ -24,6 +25,7 @@ private[planning] object VersionTwoScans {
     val files = scan.scan.asInstanceOf[ParquetScan]
     Refusal.when(files.pushedAggregate.nonEmpty, "an aggregate that is read from footers")
     Refusal.when(scan.runtimeFilters.nonEmpty, "a scan that is filtered at run time")
+    Refusal.when(scan.outputPartitioning == SinglePartition, "a scan in one task")
     val index = files.fileIndex
     val options = files.options.asCaseSensitiveMap.asScala.toMap
     val relation = HadoopFsRelation(
