@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use fusion_core::lower::{LoopSpec, Shape};
 use fusion_core::{Result, ir::Routine};
 use fusion_runtime::Variant;
+use std::cell::Cell;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,17 @@ pub struct Stats {
     pub compile_time: Duration,
     /// The memory that machine code holds now, in the cache or in use.
     pub code_bytes: usize,
+}
+
+thread_local! {
+    static OWN_COMPILE_TIME: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+impl Stats {
+    /// The calling thread's part of [`Stats::compile_time`]. Reading it takes no lock.
+    pub fn compile_time_of_this_thread() -> Duration {
+        OWN_COMPILE_TIME.get()
+    }
 }
 
 struct Cached {
@@ -98,7 +110,9 @@ pub(crate) fn variant(spec: &LoopSpec, shape: &Shape) -> Result<Arc<Variant>> {
             variant
         }
     };
-    cache().stats.compile_time += started.elapsed();
+    let spent = started.elapsed();
+    cache().stats.compile_time += spent;
+    OWN_COMPILE_TIME.set(OWN_COMPILE_TIME.get() + spent);
     Ok(variant)
 }
 

@@ -88,6 +88,11 @@ impl Compiled {
         format!("{:#}", self.program())
     }
 
+    /// For each pipeline, the [labels](fusion_core::Plan::labelled) whose rows it counts.
+    pub fn labels(&self) -> impl Iterator<Item = impl Iterator<Item = u32>> {
+        self.program().pipelines.iter().map(|own| own.marks.iter().map(|mark| mark.label))
+    }
+
     /// Starts a run that the caller drives.
     pub fn start(&self, mut inputs: Inputs) -> Result<Driver> {
         let (task, pool) = (inputs.task.insert(Arc::default()).clone(), inputs.pool.clone());

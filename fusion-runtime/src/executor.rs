@@ -38,6 +38,8 @@ pub(crate) struct Executor {
     /// The task that its source wakes.
     task: Option<Arc<Task>>,
     meter: Option<Arc<Meter>>,
+    /// With a meter, the place among its counts of each stage that gives rows.
+    counts: Vec<Option<usize>>,
 }
 
 impl Executor {
@@ -106,11 +108,16 @@ impl Executor {
             failure: None,
             task: context.inputs.task.clone(),
             meter: None,
+            counts: Vec::new(),
         }
     }
 
-    pub fn metered(self, meter: Option<Arc<Meter>>) -> Executor {
-        Executor { meter, ..self }
+    /// `earlier` are the steps of its pipeline that come before its own.
+    pub fn metered(self, meter: Option<Arc<Meter>>, earlier: &[Step]) -> Executor {
+        let mut places = earlier.iter().filter(|step| step.gives_rows()).count()..;
+        let stages = if meter.is_some() { &self.works.stages[..] } else { &[] };
+        let counts = stages.iter().map(|own| own.gives_rows().then(|| places.next())?).collect();
+        Executor { meter, counts, ..self }
     }
 
     pub fn into_collected(self) -> Collected {
@@ -158,6 +165,9 @@ impl Executor {
             // A later step sees only earlier rows, so its failure comes first.
             if let Some(error) = stage.run(&mut self.works.frame, self.collected.groups())? {
                 self.failure = Some((index, error));
+            }
+            if let Some((meter, &Some(place))) = self.meter.as_ref().zip(self.counts.get(index)) {
+                meter.given[place].fetch_add(self.works.frame.live() as u64, Relaxed);
             }
         }
         if self.works.frame.live() == 0 {

@@ -1,7 +1,7 @@
 //! What each pipeline of a run has done so far.
 
 use crate::hosting::lock;
-use fusion_core::program::{Origin, Program};
+use fusion_core::program::{Mark, Origin, Pipeline, Program};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -23,6 +23,8 @@ pub struct PipelineMetrics {
     pub rows_out: u64,
     /// The time that all threads have spent in it, without that in the pipelines that it reads.
     pub time: Duration,
+    /// The label and the rows of each [labelled](fusion_core::Plan::labelled) operator in it.
+    pub labelled: Vec<(u32, u64)>,
 }
 
 pub(crate) type Meters = Vec<Arc<Meter>>;
@@ -34,10 +36,17 @@ pub(crate) struct Meter {
     streams: Vec<usize>,
     pub rows_in: AtomicU64,
     pub rows_out: AtomicU64,
+    /// What has come out of each step that gives rows.
+    pub given: Vec<AtomicU64>,
+    marks: Vec<Mark>,
     nanos: AtomicU64,
 }
 
 impl Meter {
+    fn rows_at(&self, mark: &Mark) -> u64 {
+        mark.after.checked_sub(1).map_or(&self.rows_in, |step| &self.given[step]).load(Relaxed)
+    }
+
     /// Does `work`, and counts its time if there is a meter.
     pub fn time<T>(meter: Option<Arc<Meter>>, work: impl FnOnce() -> T) -> T {
         let started = meter.map(|meter| (meter, Instant::now()));
@@ -65,19 +74,22 @@ impl Metrics {
                 rows_in: meter.rows_in.load(Relaxed),
                 rows_out: meter.rows_out.load(Relaxed),
                 time: Duration::from_nanos(meter.nanos.load(Relaxed).saturating_sub(within.sum())),
+                labelled: meter.marks.iter().map(|own| (own.label, meter.rows_at(own))).collect(),
             }
         };
         meters.iter().map(read).collect()
     }
 
     pub(crate) fn begin(&self, program: &Program) -> Meters {
-        let meter = |origin: &Origin| Meter {
+        let meter = |Pipeline { origin, steps, marks, .. }: &Pipeline| Meter {
             table: if let Origin::Table { name, .. } = origin { Some(name.clone()) } else { None },
             streams: origin.streams().to_vec(),
+            given: steps.iter().filter(|step| step.gives_rows()).map(|_| 0.into()).collect(),
+            marks: marks.clone(),
             ..Meter::default()
         };
         let meters: Meters =
-            program.pipelines.iter().map(|pipeline| Arc::new(meter(&pipeline.origin))).collect();
+            program.pipelines.iter().map(|pipeline| Arc::new(meter(pipeline))).collect();
         lock(&self.0).clone_from(&meters);
         meters
     }

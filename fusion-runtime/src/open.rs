@@ -176,7 +176,8 @@ impl Opener {
         };
         let mut executors = Vec::with_capacity(feeds.len());
         for feed in feeds {
-            executors.push(start(feed)?.metered(self.context.meter(index)));
+            executors
+                .push(start(feed)?.metered(self.context.meter(index), &pipeline.steps[..first]));
         }
         for step in steps {
             if let Step::Probe(probe) = step {

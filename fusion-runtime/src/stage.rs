@@ -167,6 +167,11 @@ impl Stage {
         }
     }
 
+    /// Whether its step [gives rows](Step::gives_rows).
+    pub fn gives_rows(&self) -> bool {
+        matches!(self, Stage::Filter(_) | Stage::Probe(_) | Stage::Unnest(_) | Stage::Expand { .. })
+    }
+
     /// Whether it would drop every row.
     pub fn is_futile(&self) -> bool {
         matches!(self, Stage::Probe(prober) if prober.is_futile())

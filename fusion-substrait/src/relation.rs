@@ -153,6 +153,9 @@ impl Converter<'_> {
         let mut relation = relation?;
         if let Some(common) = operator.optional("common", schema::COMMON)? {
             common.optional("advanced_extension", schema::ADVANCED)?;
+            if let Ok(anchor @ 1..) = common.int("rel_anchor") {
+                relation.plan = relation.plan.labelled(anchor);
+            }
             if let Some(emit) = common.optional("emit", schema::EMIT)? {
                 if self.projections_replace {
                     return Err(invalid!("a plan with an emit follows the standard"));

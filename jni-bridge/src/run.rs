@@ -1,10 +1,13 @@
 //! One run of a plan.
 
+mod measures;
+
 use crate::inputs::{self, Input};
 use crate::plans::Plan;
 use crate::stream::Stream;
 use fusion::runtime::{Batch, Column, Reservation, shuffle::Writer};
 use fusion::{DataType, Driver, Error, Progress, Result};
+use measures::Measures;
 use std::time::{Duration, Instant};
 
 /// How long a step may keep the JVM from noticing that its task was cancelled.
@@ -26,6 +29,7 @@ pub struct Run {
     blocks_lent: bool,
     /// Counts the writer.
     held: Reservation,
+    measures: Measures,
 }
 
 pub enum Status {
@@ -48,7 +52,8 @@ impl Run {
         let (bound, inputs, pool) = inputs::read(bindings, plan)?;
         let plan = plan.compiled();
         let types = plan.schema().iter().map(|field| field.data_type).collect();
-        let driver = Ok(plan.start(bound)?);
+        let measures = Measures::new(pool.clone());
+        let driver = Ok(plan.start(bound.observe(measures.metrics()))?);
         Ok(Run {
             driver,
             inputs,
@@ -57,6 +62,7 @@ impl Run {
             shuffle: None,
             blocks_lent: false,
             held: pool.reservation(),
+            measures,
         })
     }
 
@@ -81,7 +87,10 @@ impl Run {
         {
             return Error::catching_panics(|| self.lend_blocks());
         }
-        Error::catching_panics(|| self.work()).inspect_err(|error| self.driver = Err(error.clone()))
+        let before = self.measures.totals();
+        let status = Error::catching_panics(|| self.work());
+        self.measures.add_since(before);
+        status.inspect_err(|error| self.driver = Err(error.clone()))
     }
 
     fn work(&mut self) -> Result<Status> {
@@ -125,7 +134,10 @@ impl Run {
 
     /// A failure here is also that of the next step.
     pub fn spill(&mut self) -> Result<()> {
-        self.driver.as_mut().map_or(Ok(()), Driver::spill)
+        let before = self.measures.totals();
+        let outcome = self.driver.as_mut().map_or(Ok(()), Driver::spill);
+        self.measures.add_since(before);
+        outcome
     }
 
     pub fn batch(&self) -> Result<Batch> {

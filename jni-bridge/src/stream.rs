@@ -1,16 +1,25 @@
 //! Batches that the JVM pushes in, as `dev.fusion.api.BatchWriter` lays them out.
 
+mod cached;
+mod caching;
+mod rows;
+
 use crate::wire::{Reader, malformed};
 use crate::{arrow_input, lock};
 use fusion::runtime::shuffle::BlockReader;
 use fusion::runtime::{BATCH_ROWS, Batch, Column, Position, Selection, Source};
 use fusion::{DataType, Error, Field, Result, Scalar, core::View};
+use rows::Rows;
 use std::sync::{Arc, Mutex};
 
 /// Stands in place of a batch's rows when shuffle blocks follow.
 const BLOCKS: [u8; 4] = [0xff; 4];
 /// Stands before them when the columns are Arrow arrays.
 const ARROW: [u8; 4] = (-2i32).to_le_bytes();
+/// Stands in their place when whole rows follow.
+const ROWS: [u8; 4] = (-3i32).to_le_bytes();
+/// Stands before them when the columns are as Spark caches them.
+const CACHED: [u8; 4] = (-4i32).to_le_bytes();
 
 #[derive(Default)]
 enum Mailbox {
@@ -96,8 +105,16 @@ impl StreamSource {
             return Ok(());
         }
         let batch = Arc::new(batch);
-        let arrow = batch.strip_prefix(&ARROW);
-        let mut reader = Reader(arrow.unwrap_or(&batch));
+        if let Some(bytes) = batch.strip_prefix(&ROWS) {
+            let rows = Rows::new(bytes, self.stream.names.len())?;
+            // SAFETY: the rows lie in `batch`.
+            let columns = self.wanted.iter().map(|&(i, of)| unsafe { rows.column(i, of, &batch) });
+            self.columns = columns.collect::<Result<_>>()?;
+            (self.rows, self.window) = (rows.len(), 0..0);
+            return Ok(());
+        }
+        let (arrow, cached) = (batch.strip_prefix(&ARROW), batch.strip_prefix(&CACHED));
+        let mut reader = Reader(arrow.or(cached).unwrap_or(&batch));
         let rows = reader.count()?;
         let sections = (first.len()..self.stream.names.len()).map(|_| reader.bytes());
         let sections = sections.collect::<Result<Vec<_>>>()?;
@@ -107,6 +124,10 @@ impl StreamSource {
             Some(i) if arrow.is_some() => {
                 arrow_input::read(&batch, &mut Reader(sections[i]), rows, of)
             }
+            // SAFETY: the section lies in `batch`.
+            Some(i) if cached.is_some() => unsafe {
+                cached::column(&batch, Reader(sections[i]), rows, of)
+            },
             Some(i) => decode(&batch, Reader(sections[i]), rows, of),
         });
         (self.columns, self.rows, self.window) = (columns.collect::<Result<_>>()?, rows, 0..0);

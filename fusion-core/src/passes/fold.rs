@@ -8,11 +8,12 @@ use crate::{DataType, Expr, ExprKind, Operator, Plan, Result, Scalar};
 
 pub(super) fn fold_constants(plan: &Plan) -> Result<Plan> {
     let inputs = plan.inputs().iter().map(fold_constants).collect::<Result<_>>()?;
-    let plan = plan.rebuild(inputs, &fold)?;
-    Ok(match plan.operator() {
-        Operator::Filter(predicate) if truth(predicate) == Some(true) => plan.inputs()[0].clone(),
-        _ => plan,
-    })
+    let new = plan.rebuild(inputs, &fold)?;
+    let folded = match new.operator() {
+        Operator::Filter(predicate) if truth(predicate) == Some(true) => new.inputs()[0].clone(),
+        _ => new,
+    };
+    Ok(folded.in_place_of(plan))
 }
 
 pub(crate) fn fold(expr: &Expr) -> Result<Expr> {

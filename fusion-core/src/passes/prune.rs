@@ -11,6 +11,10 @@ pub(super) fn prune_columns(plan: &Plan) -> Result<Plan> {
 
 /// The plan with at least the `wanted` columns, and the old position of each that it has.
 fn prune(plan: &Plan, wanted: Columns) -> Result<(Plan, Vec<usize>)> {
+    prune_operator(plan, wanted).map(|(pruned, kept)| (pruned.in_place_of(plan), kept))
+}
+
+fn prune_operator(plan: &Plan, wanted: Columns) -> Result<(Plan, Vec<usize>)> {
     let name = |column: usize| plan.schema()[column].name.clone();
     let (narrowed, kept) = match plan.operator() {
         Operator::Scan(table) => {

@@ -15,13 +15,18 @@ fn push(plan: &Plan, predicates: Vec<Expr>) -> Result<Plan> {
         Operator::Union => {
             let (below, above) = split(predicates, |predicate| Some(predicate.clone()));
             let inputs = plan.inputs().iter().map(|input| push(input, below.clone()));
-            return filter(Plan::union(inputs.collect::<Result<_>>()?)?, above);
+            return filter(Plan::union(inputs.collect::<Result<_>>()?)?.in_place_of(plan), above);
         }
         Operator::Filter(own) => {
             // Producers repeat a scan's filter above it.
             let own = conjuncts(own);
             let repeated = own.iter().zip(&predicates).take_while(|(a, b)| a == b).count();
-            return push(&plan.inputs()[0], [own, &predicates[repeated..]].concat());
+            let pushed = push(&plan.inputs()[0], [own, &predicates[repeated..]].concat())?;
+            return Ok(if predicates.len() == repeated {
+                pushed.in_place_of(plan)
+            } else {
+                pushed
+            });
         }
         Operator::Project(columns) => split(predicates, |predicate| substitute(predicate, columns)),
         Operator::Aggregate { keys, .. } if !keys.is_empty() => split(predicates, |predicate| {
@@ -39,7 +44,7 @@ fn push(plan: &Plan, predicates: Vec<Expr>) -> Result<Plan> {
     if let Operator::Limit { offset, count: Some(count) } = plan.operator() {
         input = first_rows(&input, offset.saturating_add(*count))?;
     }
-    filter(plan.rebuild(vec![input], &|expr| Ok(expr.clone()))?, above)
+    filter(plan.rebuild(vec![input], &|expr| Ok(expr.clone()))?.in_place_of(plan), above)
 }
 
 fn push_into_join(plan: &Plan, join: &Join, emit: &[usize], predicates: Vec<Expr>) -> Result<Plan> {
@@ -60,7 +65,7 @@ fn push_into_join(plan: &Plan, join: &Join, emit: &[usize], predicates: Vec<Expr
     let (on_left, others) = into(predicates, 0..width, !kind.pads(Side::Right));
     let (on_right, above) = into(others, width..usize::MAX, kind.pairs() && !kind.pads(Side::Left));
     let inputs = [push(left, on_left)?, push(right, on_right)?];
-    filter(plan.rejoin(inputs, join.clone(), emit.to_vec())?, above)
+    filter(plan.rejoin(inputs, join.clone(), emit.to_vec())?.in_place_of(plan), above)
 }
 
 /// Splits off the predicates that `lower` can restate. One that can fail stays where it is, since
@@ -90,7 +95,7 @@ pub(super) fn filter(plan: Plan, mut predicates: Vec<Expr>) -> Result<Plan> {
 
 /// The plan, told that only its first `rows` are wanted.
 fn first_rows(plan: &Plan, rows: u64) -> Result<Plan> {
-    match plan.operator() {
+    let first = match plan.operator() {
         Operator::Sort { keys, limit } => plan.inputs()[0]
             .clone()
             .top(keys.clone(), Some(limit.map_or(rows, |own| own.min(rows)))),
@@ -98,5 +103,6 @@ fn first_rows(plan: &Plan, rows: u64) -> Result<Plan> {
             plan.rebuild(vec![first_rows(&plan.inputs()[0], rows)?], &|expr| Ok(expr.clone()))
         }
         _ => Ok(plan.clone()),
-    }
+    };
+    Ok(first?.in_place_of(plan))
 }

@@ -1,5 +1,6 @@
 //! The plan: a tree of checked operators.
 
+mod labels;
 mod operator;
 mod query;
 mod text;
@@ -42,6 +43,7 @@ struct Node {
     depth: usize,
     operators: usize,
     choice: Choice,
+    labels: Vec<u32>,
 }
 
 impl Plan {
@@ -54,13 +56,13 @@ impl Plan {
         if operators > MAX_OPERATORS {
             return Err(unsupported!("a plan of more than {MAX_OPERATORS} operators"));
         }
-        let choice = Choice::Caller;
-        Ok(Plan(Arc::new(Node { operator, inputs, schema, depth, operators, choice })))
+        let (choice, labels) = (Choice::Caller, Vec::new());
+        Ok(Plan(Arc::new(Node { operator, inputs, schema, depth, operators, choice, labels })))
     }
 
     fn leaf(operator: Operator, schema: Vec<Field>) -> Plan {
-        let (inputs, choice) = (Vec::new(), Choice::Caller);
-        Plan(Arc::new(Node { operator, inputs, schema, depth: 0, operators: 1, choice }))
+        let (inputs, choice, labels) = (Vec::new(), Choice::Caller, Vec::new());
+        Plan(Arc::new(Node { operator, inputs, schema, depth: 0, operators: 1, choice, labels }))
     }
 
     /// Reads `columns` from the table that is given under the name `table` when the query runs.

@@ -62,6 +62,18 @@ pub struct Pipeline {
     pub steps: Vec<Step>,
     /// Where its rows go.
     pub sink: Sink,
+    /// Where the rows of labelled operators pass. They are no part of a program's image.
+    #[serde(skip)]
+    pub marks: Vec<Mark>,
+}
+
+/// The place in a pipeline at which an operator has given its rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Mark {
+    /// What [`Plan::labelled`](crate::Plan::labelled) was given.
+    pub label: u32,
+    /// How many steps that [give rows](Step::gives_rows) come before it.
+    pub after: usize,
 }
 
 impl Pipeline {
@@ -245,6 +257,11 @@ pub enum Step {
 }
 
 impl Step {
+    /// Whether it is the part of an operator that drops or adds rows.
+    pub fn gives_rows(&self) -> bool {
+        matches!(self, Step::Filter(_) | Step::Probe(_) | Step::Unnest { .. } | Step::Expand { .. })
+    }
+
     /// The slots that it reads, and those that it fills.
     fn slots(&self) -> (Vec<Slot>, Vec<Slot>) {
         match self {

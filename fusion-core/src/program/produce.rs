@@ -7,7 +7,7 @@
 use super::graph::{Graph, Id};
 use super::schedule::{Action, Scheduler};
 use super::sieves::{self, Sieve};
-use super::{Origin, Pipeline, Program, Sink, predicate};
+use super::{Mark, Origin, Pipeline, Program, Sink, predicate};
 use crate::layout::{Combine, GroupLayout, KeyLayout};
 use crate::{Condition, DataType, Expr, Field, Measure, Operator, Plan, Result, Scalar, passes};
 use foldhash::HashMap;
@@ -22,6 +22,7 @@ pub(super) struct Open {
     pub columns: Vec<Id>,
     pub actions: Vec<Action>,
     conditions: Vec<Condition<Id>>,
+    marks: Vec<Mark>,
 }
 
 impl Open {
@@ -38,6 +39,7 @@ impl Open {
             columns,
             actions: Vec::new(),
             conditions: Vec::new(),
+            marks: Vec::new(),
         }
     }
 
@@ -130,6 +132,13 @@ impl Program {
     }
 
     pub(super) fn produce(&mut self, plan: &Plan, sieves: &[Sieve]) -> Result<Open> {
+        let mut open = self.operator(plan, sieves)?;
+        let after = open.actions.iter().filter(|action| action.gives_rows()).count();
+        open.marks.extend(plan.labels().iter().map(|&label| Mark { label, after }));
+        Ok(open)
+    }
+
+    fn operator(&mut self, plan: &Plan, sieves: &[Sieve]) -> Result<Open> {
         let below = &sieves::below(plan, 0, sieves);
         match plan.operator() {
             Operator::Scan(name) => {
@@ -290,7 +299,7 @@ impl Program {
         kept: &[Id],
         sink: impl FnOnce(Vec<usize>) -> Sink,
     ) -> Pipeline {
-        let Open { mut origin, sourced, graph, actions, conditions, .. } = open;
+        let Open { mut origin, sourced, graph, actions, conditions, marks, .. } = open;
         let mut scheduler = Scheduler::new(&graph, sourced, &actions, kept, &mut self.loops);
         if let Origin::Table { condition, .. } = &mut origin {
             *condition = Condition::All(conditions).map(&mut |&value| scheduler.constant(value));
@@ -303,6 +312,6 @@ impl Program {
         }
         let sink = sink(scheduler.materialize(kept));
         let (slots, setup, steps) = scheduler.finish();
-        Pipeline { origin, slots, sourced, setup, steps, sink }
+        Pipeline { origin, slots, sourced, setup, steps, sink, marks }
     }
 }

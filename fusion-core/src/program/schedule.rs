@@ -46,6 +46,11 @@ pub(super) enum Action {
 }
 
 impl Action {
+    /// Whether its step [gives rows](Step::gives_rows).
+    pub fn gives_rows(&self) -> bool {
+        !matches!(self, Action::Sift { .. } | Action::Group { .. } | Action::Accumulate { .. })
+    }
+
     fn operands(&self) -> Vec<Id> {
         match self {
             Action::Filter(test) => vec![*test],
@@ -285,6 +290,7 @@ impl<'a> Scheduler<'a> {
         let sink = Sink::Stream(own.materialize(&[body.result]));
         let (slots, setup, steps) = own.finish();
         Box::new(Pipeline {
+            marks: Vec::new(),
             origin: Origin::Pairs,
             slots,
             sourced: body.inputs,

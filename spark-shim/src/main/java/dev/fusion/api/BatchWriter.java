@@ -2,6 +2,7 @@ package dev.fusion.api;
 
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.List;
 
 /**
@@ -45,6 +46,25 @@ public final class BatchWriter {
     beginBatch(-2);
     this.rows = rows;
     wire.putInt(rows);
+  }
+
+  /** Starts a batch that is made of rows in Spark's unsafe layout. */
+  public void beginRows() {
+    beginBatch(-3);
+  }
+
+  /** Starts such a row. The caller puts its {@code length} bytes into the buffer. */
+  public ByteBuffer nextRow(int length) {
+    return wire.room(4 + length).putInt(length);
+  }
+
+  /** Gives a whole batch, whose columns are as Spark's cache holds them. */
+  public void putCached(int rows, byte[][] columns) {
+    beginBatch(-4);
+    wire.putInt(rows);
+    for (byte[] cached : columns) {
+      wire.putBytes(cached);
+    }
   }
 
   public void beginArrowColumn() {
@@ -139,6 +159,36 @@ public final class BatchWriter {
   public void putBytes(byte[] value) {
     valid(0);
     wire.putBytes(value);
+  }
+
+  /** Starts a string or binary value. The caller puts its {@code length} bytes into the buffer. */
+  public ByteBuffer nextBytes(int length) {
+    return valid(4 + length).putInt(length);
+  }
+
+  /** The same as {@link #putInt} for each. */
+  public void putInts(int[] values) {
+    allValid(values.length, 4).asIntBuffer().put(values);
+  }
+
+  /** The same as {@link #putLong} for each. */
+  public void putLongs(long[] values) {
+    allValid(values.length, 8).asLongBuffer().put(values);
+  }
+
+  /** The same as {@link #putDouble} for each. */
+  public void putDoubles(double[] values) {
+    allValid(values.length, 8).asDoubleBuffer().put(values);
+  }
+
+  /** The room for some values that are not NULL. */
+  private ByteBuffer allValid(int count, int width) {
+    ByteBuffer buffer = wire.room(count * width);
+    Arrays.fill(buffer.array(), validity, validity + count, (byte) 1);
+    validity += count;
+    ByteBuffer room = buffer.slice().order(buffer.order());
+    buffer.position(buffer.position() + count * width);
+    return room;
   }
 
   private ByteBuffer valid(int bytes) {

@@ -72,6 +72,15 @@ final class Native {
   /** Gives the rows and bytes that each input has read from Parquet. */
   static native long[] counts(long handle);
 
+  /** Gives what {@link Measures#of} reads. */
+  static native long[] measures(long handle);
+
+  /** Gives pairs of a relation's anchor and its pipeline. */
+  static native long[] anchors(byte[] plan);
+
+  /** Gives each column of some rows, after its length. */
+  static native byte[] encodeForCache(byte[] rows, int length, byte[] kinds, boolean compress);
+
   /** Sends the rest of the result into blocks, as {@link Shuffle} wrote. */
   static native void shuffle(long handle, byte[] description);
 

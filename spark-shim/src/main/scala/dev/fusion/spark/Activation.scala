@@ -11,6 +11,7 @@ import org.apache.spark.api.plugin.{DriverPlugin, ExecutorPlugin, PluginContext,
 import org.apache.spark.sql.SparkSessionExtensions
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.{ColumnarRule, SparkPlan}
+import org.apache.spark.sql.execution.columnar.fusion.FusionCacheSerializer
 import org.apache.spark.sql.fusion.Shim
 import org.slf4j.LoggerFactory
 
@@ -24,6 +25,7 @@ private[spark] class Activation extends SparkPlugin {
         Execution.loadLibrary()
         register(spark, "spark.sql.extensions", classOf[FusionExtensions])
         register(spark, "spark.sql.extendedExplainProviders", classOf[FusionExplain])
+        FusionCacheSerializer.offer(Shim.liveConf(spark))
         JavaMap.of(Active, "true")
       } catch {
         case failure: FusionException =>
@@ -50,6 +52,7 @@ private[spark] class Activation extends SparkPlugin {
 class FusionExtensions extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
     Shim.extendExplain(extensions)
+    Fusion.addFunction(extensions)
     extensions.injectPlannerStrategy(_ => Verification)
     extensions.injectQueryStagePrepRule { _ =>
       new Rule[SparkPlan] {

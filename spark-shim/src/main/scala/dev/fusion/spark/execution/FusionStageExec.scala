@@ -1,5 +1,7 @@
 package dev.fusion.spark.execution
 
+import scala.collection.immutable.ListMap
+
 import dev.fusion.spark.Settings
 import dev.fusion.spark.substrait.{NativePlan, Operators}
 import org.apache.spark.SparkException
@@ -7,7 +9,7 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, SortOrder}
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning
-import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.{RowToColumnarExec, SparkPlan}
 import org.apache.spark.sql.execution.aggregate.SortAggregateExec
 import org.apache.spark.sql.execution.joins.CartesianProductExec
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
@@ -55,15 +57,23 @@ final case class FusionStageExec(
 
   override def supportsColumnar: Boolean = true
 
-  override lazy val metrics: Map[String, SQLMetric] = Map(
-    "numOutputRows" -> SQLMetrics.createMetric(sparkContext, "number of output rows"),
-    "stageTime" -> SQLMetrics.createNanoTimingMetric(sparkContext, "time in stage and inputs")
-  ) ++ Option.when(native.strides.nonEmpty)(
-    "strideRows" -> SQLMetrics.createMetric(sparkContext, "values computed by the JVM"))
+  private lazy val meters = StageMeters.of(this, sparkContext)
+
+  /** The UI shows them in this order. */
+  override lazy val metrics: Map[String, SQLMetric] = {
+    val rows = "numOutputRows" -> SQLMetrics.createMetric(sparkContext, "number of output rows")
+    val hosted = native.strides.take(1).map { _ =>
+      "strideRows" -> SQLMetrics.createMetric(sparkContext, "values computed by the JVM")
+    }
+    val time =
+      "stageTime" -> SQLMetrics.createNanoTimingMetric(sparkContext, "time in stage and inputs")
+    ListMap((meters.ofOperators :+ rows) ++ hosted ++ (time +: meters.ofStage): _*)
+  }
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] = {
-    val inputs = children.map { child =>
-      FusionBroadcastExec.behind(child).fold(child.executeColumnar())(_.forTasks)
+    val inputs = children.map {
+      case conversion: RowToColumnarExec => RowFeed.inPlaceOf(conversion)
+      case child => FusionBroadcastExec.behind(child).fold(child.executeColumnar())(_.forTasks)
     }
 
     // For each task, its partition of each input that is not a broadcast.
@@ -95,6 +105,7 @@ final case class FusionStageExec(
     val (rows, time) = (metrics("numOutputRows"), metrics("stageTime"))
     val (limit, hosted) = (Settings.TaskMemory(conf), metrics.get("strideRows"))
     StageTask(native.substrait, native.strides, types, values, feeds, limit, rows, hosted, time)
+      .copy(meters = Some(meters))
   }
 
   override protected def doExecute(): RDD[InternalRow] =

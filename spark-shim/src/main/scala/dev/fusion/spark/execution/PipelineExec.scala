@@ -46,7 +46,7 @@ private[spark] final case class CallPipeline(
   override def producedAttributes: AttributeSet = outputSet
 
   // Inputs go by position, so none of their columns may be pruned.
-  override def references: AttributeSet = inputSet
+  @transient override lazy val references: AttributeSet = inputSet
 
   override def newInstance(): LogicalPlan = copy(output = output.map(_.newInstance()))
 

@@ -1,6 +1,6 @@
 package dev.fusion.spark.execution
 
-import dev.fusion.api.{Execution, FusionException, Inputs}
+import dev.fusion.api.{Execution, FusionException, Inputs, Measures}
 import dev.fusion.api.Execution.Progress
 import org.apache.spark.TaskContext
 import org.apache.spark.sql.fusion.Shim
@@ -58,6 +58,7 @@ private[execution] final class StageIterator(
     if (!finished) {
       finished = true
       pool.remove(execution)
+      task.meters.foreach(_.add(Measures.of(execution)))
       for ((reader, i) <- readers.zipWithIndex) reader.report(execution.counts(i), context)
     }
     // A thread that feeds an external process can outlive its task, and may be reading the batch.

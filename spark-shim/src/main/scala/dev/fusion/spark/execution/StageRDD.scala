@@ -16,7 +16,8 @@ private[execution] final case class StageTask(
     memoryLimit: Option[Long],
     outputRows: SQLMetric,
     strideRows: Option[SQLMetric],
-    time: SQLMetric)
+    time: SQLMetric,
+    meters: Option[StageMeters] = None)
 
 /** One input of a stage: its columns, how to read them if it is a scan, and a leaf's metrics. */
 private[execution] final case class Feed(

@@ -7,7 +7,7 @@ import org.apache.spark.sql.vectorized.{ColumnarArray, ColumnarBatch, ColumnVect
 import org.apache.spark.unsafe.types.UTF8String
 
 /** Carries Spark's values to the engine. */
-private[execution] object Values {
+private[spark] object Values {
 
   /** One Catalyst value, in the form that `Inputs` takes. */
   def of(value: Any, dataType: DataType): AnyRef = (value, dataType) match {
@@ -23,13 +23,20 @@ private[execution] object Values {
   def write(batch: ColumnarBatch, types: Seq[DataType], writer: BatchWriter): Unit = {
     writer.beginBatch(batch.numRows)
     for ((dataType, i) <- types.iterator.zipWithIndex) {
-      val column = batch.column(i)
-      val put = copier(column, dataType, writer)
+      val (column, rows) = (batch.column(i), batch.numRows)
       writer.beginColumn()
-      var row = 0
-      while (row < batch.numRows) {
-        if (column.isNullAt(row)) writer.putNull() else put(row)
-        row += 1
+      dataType match {
+        case IntegerType | DateType if !column.hasNull => writer.putInts(column.getInts(0, rows))
+        case LongType | TimestampType if !column.hasNull =>
+          writer.putLongs(column.getLongs(0, rows))
+        case DoubleType if !column.hasNull => writer.putDoubles(column.getDoubles(0, rows))
+        case _ =>
+          val put = copier(column, dataType, writer)
+          var row = 0
+          while (row < rows) {
+            if (column.isNullAt(row)) writer.putNull() else put(row)
+            row += 1
+          }
       }
     }
   }
@@ -51,7 +58,11 @@ private[execution] object Values {
           to.putWideDecimal(
             from.getDecimal(row, d.precision, d.scale).toJavaBigDecimal.unscaledValue)
       case BinaryType => row => to.putBytes(from.getBinary(row))
-      case _: StringType => row => to.putBytes(from.getUTF8String(row).getBytes)
+      case _: StringType =>
+        row => {
+          val text = from.getUTF8String(row)
+          text.writeTo(to.nextBytes(text.numBytes))
+        }
       case _ =>
         val (pack, all) = (NativeValues.packer(dataType), new ColumnarArray(from, 0, Int.MaxValue))
         row => to.putBytes(pack(all.get(row, dataType)).getBytes)

@@ -33,7 +33,7 @@ object Broadcasts {
     case join: BaseJoinExec =>
       for {
         (exchange: BroadcastExchangeExec, other) <- join.children.zip(join.children.reverse)
-        if other.exists { leaf =>
+        if other.exists(Feeds.mayFeed) || other.exists { leaf =>
           ScanSupport.isNative(leaf) || leaf.isInstanceOf[RangeExec] || Exchanges.givesBlocks(leaf)
         }
       } exchange.setTagValue(OfNativeJoin, ())

@@ -3,7 +3,7 @@ package dev.fusion.spark.planning
 import dev.fusion.api.{Execution, FusionException}
 import dev.fusion.spark.{Refusal, Settings}
 import dev.fusion.spark.execution._
-import dev.fusion.spark.substrait.{Functions, Types}
+import dev.fusion.spark.substrait.{Functions, PlanWriter, Types}
 import dev.fusion.spark.writing.Writes
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.TreeNodeTag
@@ -24,24 +24,30 @@ object StagePlanner extends Rule[SparkPlan] {
 
   /**
    * How the operator above a plan reads it. If it `wantsColumns`, converting rows always pays. If it
-   * `stopsEarly`, it asks for one row at a time until the query's limit is met.
+   * `stopsEarly`, it asks for one row at a time until the query's limit is met. If it `drains`,
+   * it is native and takes every row.
    */
   private final case class Reader(
       ignoresOrder: Boolean,
       mayDropRows: Boolean,
       wantsColumns: Boolean = false,
-      stopsEarly: Boolean = false)
+      stopsEarly: Boolean = false,
+      drains: Boolean = false)
 
   private val AllInOrder = Reader(ignoresOrder = false, mayDropRows = false)
   private val AllInAnyOrder = Reader(ignoresOrder = true, mayDropRows = false)
+  private val NativeShuffle = AllInAnyOrder.copy(drains = true)
+  private val NativeWrite = AllInOrder.copy(drains = true)
 
-  override def apply(plan: SparkPlan): SparkPlan =
+  override def apply(plan: SparkPlan): SparkPlan = {
+    Settings.warnOfMistakes(conf)
     if (!Settings.Enabled(conf)) plan
     else
       FileNames.asColumns(plan).map(fused).getOrElse {
         plan.foreach(_.setTagValue(Reason, "the query asks which file each row is from"))
         plan
       }
+  }
 
   private def fused(plan: SparkPlan): SparkPlan = {
     Broadcasts.markThoseOfNativeJoins(plan)
@@ -53,7 +59,7 @@ object StagePlanner extends Rule[SparkPlan] {
   /** These come first and from the bottom up, since a stage pays if its input is native. */
   private def betweenTasks: PartialFunction[SparkPlan, SparkPlan] = {
     case exchange: ShuffleExchangeExec =>
-      attempt(exchange)(Exchanges.shuffle(exchange, withInputs(_, AllInAnyOrder)))
+      attempt(exchange)(Exchanges.shuffle(exchange, withInputs(_, NativeShuffle)))
         .getOrElse(exchange.mapChildren(convert(_, AllInAnyOrder)))
     case op: BroadcastExchangeExec =>
       val reader = AllInOrder.copy(wantsColumns = Broadcasts.isOfNativeJoin(op))
@@ -63,7 +69,8 @@ object StagePlanner extends Rule[SparkPlan] {
     case op: CoalesceExec =>
       attempt(op)(FusionCoalesceExec(op.numPartitions, withInputs(op.child, AllInOrder)))
         .getOrElse(op)
-    case op: WriteFilesExec => attempt(op)(Writes.plan(op, ownStage(_, AllInOrder))).getOrElse(op)
+    case op: WriteFilesExec if !isNativeWrite(op) =>
+      attempt(op)(Writes.plan(op, stageOfWrite)).getOrElse(op)
     case op if PythonCall.covers(op) =>
       attempt(op)(PythonCalls.plan(op, ownStage(_, AllInOrder))).getOrElse(op)
     case op: TakeOrderedAndProjectExec =>
@@ -78,8 +85,10 @@ object StagePlanner extends Rule[SparkPlan] {
   private def convert(plan: SparkPlan, reader: Reader): SparkPlan = plan match {
     case _: FusionStageExec | _: NativeLeaf | _: RangeExec | _: ShuffleExchangeLike => plan
     case _ if Exchanges.givesBlocks(plan) || FusionBroadcastExec.behind(plan).nonEmpty => plan
+    case _ if isNativeWrite(plan) => plan
     case _ if PythonCall.covers(plan) => plan.mapChildren(convert(_, AllInOrder))
-    case _: CoalesceExec | _: TakeOrderedAndProjectExec => plan.mapChildren(convert(_, AllInOrder))
+    case _: CoalesceExec | _: TakeOrderedAndProjectExec | _: WriteFilesExec =>
+      plan.mapChildren(convert(_, AllInOrder))
     // The driver's part remains: it runs only as many tasks as it needs.
     case op: CollectLimitExec =>
       val limited = Refusal.catching(withInputs(LimitedUdfs.first(op.limit, op.child), AllInOrder))
@@ -106,17 +115,26 @@ object StagePlanner extends Rule[SparkPlan] {
     .catching(withInputs(plan, reader))
     .getOrElse(withInputs(ProjectExec(plan.output, plan), reader))
 
+  private def isNativeWrite(plan: SparkPlan): Boolean = plan.nodeName == "FusionWrite"
+
+  /** Copying the rows in pays for a write, even if all operators below it stay with Spark. */
+  private def stageOfWrite(rows: SparkPlan): SparkPlan =
+    Refusal.catching(ownStage(rows, NativeWrite)).getOrElse {
+      val columns = StageInput(0, rows.output, PlanWriter.positionalNames(rows.output.length))
+      check(FusionStageExec(columns, Nil, Seq(rows))).mapChildren(convert(_, AllInOrder))
+    }
+
   private def withInputs(top: SparkPlan, reader: Reader): SparkPlan =
-    stage(top, reader).mapChildren(convert(_, AllInOrder))
+    stage(top, reader).mapChildren { input =>
+      if (FusionCacheScanExec.canRead(input)) FusionCacheScanExec(input)
+      else convert(input, AllInOrder)
+    }
 
   private def stage(top: SparkPlan, reader: Reader): FusionStageExec = {
     val stage = StageBuilder.build(top, reader.ignoresOrder)
     Refusal.when(
-      !pays(stage) && !reader.wantsColumns && !Settings.ConvertAlways(conf),
+      !pays(stage, reader) && !reader.wantsColumns && !Settings.ConvertAlways(conf),
       "its input comes from Spark, and copying it in would not pay")
-    Refusal.when(
-      stage.children.exists(input => Types.hasVoid(input.schema) && !givesOwnBatches(input)),
-      "Spark cannot make columns of the type void")
     Refusal.when(
       reader.stopsEarly && LimitedUdfs.streamsThroughUdf(top),
       "its UDF would see rows that the query's limit spares it")
@@ -130,6 +148,13 @@ object StagePlanner extends Rule[SparkPlan] {
       },
       "it could fail on a row that its offset skips"
     )
+    check(stage)
+  }
+
+  private def check(stage: FusionStageExec): FusionStageExec = {
+    Refusal.when(
+      stage.children.exists(input => Types.hasVoid(input.schema) && !givesOwnBatches(input)),
+      "Spark cannot make columns of the type void")
     try Execution.check(stage.native.substrait)
     catch { case refused: FusionException => throw Refusal(refused.getMessage) }
     stage
@@ -139,15 +164,13 @@ object StagePlanner extends Rule[SparkPlan] {
 
   private def givesOwnRows(input: SparkPlan): Boolean =
     input.isInstanceOf[NativeLeaf] || Exchanges.givesBlocks(input) ||
-      StageBuilder.endsStage(input) && isNative(input)
+      FusionCacheScanExec.canRead(input) || StageBuilder.endsStage(input) && isNative(input)
 
   private def givesOwnBatches(input: SparkPlan): Boolean =
     givesOwnRows(input) || FusionBroadcastExec.behind(input).nonEmpty
 
-  /** Native input always pays. Copying Spark's columns in pays for an aggregate. */
-  private def pays(stage: FusionStageExec): Boolean = stage.children.exists(givesOwnRows) ||
-    stage.children.forall(_.supportsColumnar) &&
-    stage.operators.exists(_.isInstanceOf[BaseAggregateExec])
+  private def pays(stage: FusionStageExec, reader: Reader): Boolean =
+    stage.children.exists(givesOwnRows) || Feeds.pay(stage, reader.drains)
 
   /**
    * Spark's generated code computes an operator's output column only where the operators above

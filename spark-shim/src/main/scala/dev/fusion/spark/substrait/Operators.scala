@@ -15,7 +15,13 @@ object Operators {
   /** The plan of a tree of operators over [[StageInput]]s. */
   def plan(operators: SparkPlan): NativePlan = {
     val writer = new PlanWriter
-    def write(node: SparkPlan): Message = relation(node, node.children.map(write), writer)
+    val anchors = Iterator.from(1)
+    // The engine counts the rows of a relation with an anchor. An empty projection carries it.
+    def write(node: SparkPlan): Message = {
+      val own = relation(node, node.children.map(write), writer)
+      val common = child(1, int(5, anchors.next().toLong))
+      if (node.isInstanceOf[ProjectExec]) own else child(7, common, child(2, own))
+    }
     writer.plan(write(operators), operators.output.map(_.dataType))
   }
 
