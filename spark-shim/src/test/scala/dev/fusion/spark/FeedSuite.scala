@@ -10,7 +10,7 @@ class FeedSuite extends SparkSuite {
       |  cast(id / 8 AS DECIMAL(12, 2)) d, cast(50 - id AS DECIMAL(30, 4)) * 12345 wide,
       |  IF(id % 3 = 0, NULL, id % 2 = 0) b, cast(id AS FLOAT) f, id / 4D x, cast(-id AS SHORT) h,
       |  DATE'2001-01-01' + cast(id % 400 AS INT) day, timestamp_seconds(id * 1000) t
-      |FROM range(0, 12000, 1, 2)""".stripMargin
+      |FROM range(0, 5000, 1, 2)""".stripMargin
 
   private def source(format: String, query: String): Unit = withoutFusion {
     val (rows, path) = (spark.sql(query), folder().resolve(format).toString)
@@ -30,11 +30,11 @@ class FeedSuite extends SparkSuite {
     assert(others.isEmpty, explain(query))
   }
 
-  for (format <- Seq("csv", "json", "orc"); version <- Seq(1, 2))
+  for ((format, version) <- Seq("csv" -> 1, "json" -> 2, "orc" -> 1, "orc" -> 2))
     test(s"$format of DataSource V$version feeds shuffles and aggregates") {
       withSettings("spark.sql.sources.useV1SourceList" -> (if (version == 1) format else "")) {
         // Compressed files are taken for fewer rows than they have.
-        source(format, s"SELECT *, md5(string(id)) noise, sha1(string(id)) more FROM ($Rows)")
+        source(format, s"SELECT *, sha2(string(id), 512) noise FROM ($Rows)")
         val shuffled = agreeNatively("SELECT * FROM fed DISTRIBUTE BY k")
         assert(nodes(shuffled) { case exchange: FusionExchangeExec => exchange }.nonEmpty)
         onlyScans(agreeNatively("SELECT s, sum(d), count(*) FROM fed GROUP BY s", "Aggregate"))

@@ -9,7 +9,7 @@ import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 private[planning] object Feeds {
 
   /** With fewer, starting the engine costs more than it saves. */
-  private val LeastRows = 10000
+  private val LeastRows = 2000
 
   /** Whether `plan` is a cache or a source that a stage may come to read. */
   def mayFeed(plan: SparkPlan): Boolean =
