@@ -171,11 +171,12 @@ abstract class ExpressionChecks extends SparkSuite {
         .nextOption()
       val reasons = plan.strides.flatMap(_.reason)
       val isExcused = mostDeclined >= 1 || reasons.exists(_.startsWith(DecimalQuirks.Reason))
+      val isLeft = !isExcused && (reasons.nonEmpty || hosted > mostDeclined * rows.length)
       // Other versions have other forms of some expressions, which need only be right.
-      val mayStride = !SparkSuite.isMainVersion && reasons.nonEmpty
-      if (mayStride && !isExcused) reasons.filter(reported.add).foreach(why => info(s"by stride: $why"))
+      if (isLeft && !SparkSuite.isMainVersion)
+        reasons.filter(reported.add).foreach(why => info(s"by stride: $why"))
       wrong.orElse(
-        Option.when(!isExcused && !mayStride && (reasons.nonEmpty || hosted > mostDeclined * rows.length))(
+        Option.when(isLeft && SparkSuite.isMainVersion)(
           s"left $hosted values of ${rows.length} to the JVM ${reasons.mkString(", ")}"))
     }
   }

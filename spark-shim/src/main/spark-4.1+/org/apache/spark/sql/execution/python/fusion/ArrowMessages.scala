@@ -3,19 +3,21 @@ package org.apache.spark.sql.execution.python.fusion
 import scala.jdk.CollectionConverters._
 
 import dev.fusion.api.ArrowOutput
+import org.apache.arrow.compression.{Lz4CompressionCodec, ZstdCompressionCodec}
 import org.apache.arrow.memory.{ArrowBuf, BufferAllocator, ReferenceManager}
-import org.apache.arrow.vector.compression.CompressionUtil
+import org.apache.arrow.vector.compression.{CompressionCodec, CompressionUtil, NoCompressionCodec}
 import org.apache.arrow.vector.ipc.WriteChannel
 import org.apache.arrow.vector.ipc.message.{ArrowFieldNode, ArrowRecordBatch, MessageSerializer}
-import org.apache.spark.sql.execution.arrow.ArrowCompressionUtils
 import org.apache.spark.sql.internal.SQLConf
 
 /** Writes the engine's batches as IPC messages. If `isWrapped`, their columns form one struct. */
 private final class ArrowMessages(allocator: BufferAllocator, isWrapped: Boolean) {
-  private val codec = ArrowCompressionUtils
-    .createCompressionCodec(
-      SQLConf.get.arrowCompressionCodec,
-      SQLConf.get.arrowZstdCompressionLevel)
+  private val codec: CompressionCodec = SQLConf.get.arrowCompressionCodec match {
+    case "none" => NoCompressionCodec.INSTANCE
+    case "lz4" => new Lz4CompressionCodec
+    case "zstd" => new ZstdCompressionCodec(SQLConf.get.arrowZstdCompressionLevel)
+    case other => throw new IllegalArgumentException(s"there is no Arrow codec called $other")
+  }
 
   def write(batch: ArrowOutput.Batch, channel: WriteChannel): Unit = {
     // The struct is one more node, with an empty validity.
