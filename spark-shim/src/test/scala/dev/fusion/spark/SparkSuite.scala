@@ -150,7 +150,10 @@ object SparkSuite {
       "false"
     ) // New sessions then share generated code.
     .config("spark.sql.broadcastTimeout", sys.props.getOrElse("spark.sql.broadcastTimeout", "60"))
-    .config("spark.sql.ansi.enabled", "true") // The default from Spark 4.0.
+    // These three are the defaults from Spark 4.0.
+    .config("spark.sql.ansi.enabled", "true")
+    .config("spark.sql.parquet.datetimeRebaseModeInWrite", "CORRECTED")
+    .config("spark.sql.parquet.int96RebaseModeInWrite", "CORRECTED")
     .config("spark.sql.shuffle.partitions", "2")
     .config("spark.sql.session.timeZone", "UTC")
     .config("spark.sql.datetime.java8API.enabled", "true")

@@ -40,6 +40,8 @@ private[substrait] object Changes {
     // The end of a part overflows.
     case Substring(bytes, start, _) if bytes.dataType == BinaryType =>
       !isReference && IntegerLiteral.unapply(start).forall(_ < 0)
+    // It picks another instant where a day's start comes twice.
+    case e: TruncTimestamp => Release.isAtLeast(4, 3) && !e.zoneId.getRules.isFixedOffset
     case e: Cast => differsAsCast(e)
     case e: RoundBase => isEarlyPatch && mayHaveFewerDigits(e.left)
     case _: ToNumber | _: TryToNumber => isEarlyPatch || Release.isBefore(4, 1)

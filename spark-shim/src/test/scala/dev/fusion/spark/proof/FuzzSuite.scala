@@ -4,7 +4,7 @@ import java.util.concurrent.atomic.AtomicLong
 
 import scala.util.Random
 
-import dev.fusion.spark.{RandomSql, Settings}
+import dev.fusion.spark.{RandomSql, Settings, SparkSuite}
 import org.apache.commons.io.FileUtils
 import org.apache.spark.scheduler.{SparkListener, SparkListenerTaskEnd}
 import org.apache.spark.sql.fusion.TestShim
@@ -51,12 +51,14 @@ class FuzzSuite extends Proof {
       session.conf.set(Ansi, ansi)
       session.conf.set(Adaptive, number % 5 == 0)
       val (expected, planned) = run(session, sql, fusion = false)
-      assert(planned.nonEmpty, s"$sql gives $expected")
-      val (actual, query) = withFusion(planned.get)
-      // An adaptive plan that has failed does not show how it ran.
-      count(Option.when(actual.isRight || number % 5 != 0)(query))
-      if (actual != expected && (failsInOrder || actual.isRight || expected.isRight))
-        differs(s"seed $seed, query $number, ansi $ansi", sql, expected, actual)
+      // Other versions may lack a function.
+      assert(planned.nonEmpty || !SparkSuite.isMainVersion, s"$sql gives $expected")
+      for ((actual, query) <- planned.map(withFusion)) {
+        // An adaptive plan that has failed does not show how it ran.
+        count(Option.when(actual.isRight || number % 5 != 0)(query))
+        if (actual != expected && (failsInOrder || actual.isRight || expected.isRight))
+          differs(s"seed $seed, query $number, ansi $ansi", sql, expected, actual)
+      }
     }
     FileUtils.deleteDirectory(files.toFile)
   }
@@ -71,6 +73,6 @@ class FuzzSuite extends Proof {
         assert(seed % 25 != 0 || spills.get > 0)
       }
     finally spark.sparkContext.removeSparkListener(spillCounter)
-    assert(conclude() > 0.9)
+    assert(conclude() > (if (SparkSuite.isMainVersion) 0.9 else 0.7))
   }
 }
