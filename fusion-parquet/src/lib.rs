@@ -4,6 +4,8 @@
 //! A [`ParquetTable`] reads each file's footer, matches its columns with the request and prunes
 //! its row groups. What is left goes into a queue of morsels. Each source takes morsels, and reads
 //! their column chunks a page at a time into buffers that it reuses.
+//!
+//! [`mod@write`] encodes files.
 
 mod ahead;
 mod buffers;
@@ -37,6 +39,7 @@ mod storage;
 mod table;
 mod thrift;
 mod unpack;
+pub mod write;
 
 pub use deleted::DeletedRows;
 pub use folder::parse as parse_partition_value;

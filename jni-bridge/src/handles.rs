@@ -1,6 +1,6 @@
 //! Numbers for the things that Java holds. None is used twice, so a stale one is only an error.
 
-use crate::{arrow_output::ArrowOutput, lock, run::Run};
+use crate::{arrow_output::ArrowOutput, lock, parquet_output::ParquetOutput, run::Run};
 use fusion::{Error, Pool, Result};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 static NEXT: AtomicI64 = AtomicI64::new(1);
 pub static RUNS: Handles<Arc<Mutex<Run>>> = Handles(Mutex::new(BTreeMap::new()));
 pub static OUTPUTS: Handles<Arc<Mutex<ArrowOutput>>> = Handles(Mutex::new(BTreeMap::new()));
+pub static FILES: Handles<Arc<Mutex<ParquetOutput>>> = Handles(Mutex::new(BTreeMap::new()));
 pub static POOLS: Handles<Pool> = Handles(Mutex::new(BTreeMap::new()));
 
 pub struct Handles<T>(Mutex<BTreeMap<i64, T>>);

@@ -12,6 +12,7 @@ mod handles;
 mod inputs;
 mod libraries;
 mod memory;
+mod parquet_output;
 mod plans;
 mod query;
 mod run;
@@ -22,7 +23,7 @@ mod strides;
 mod wire;
 
 use errors::entry;
-use handles::{OUTPUTS, POOLS, RUNS};
+use handles::{FILES, OUTPUTS, POOLS, RUNS};
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JLongArray, JObject};
 use jni::sys::{jint, jlong};
@@ -132,7 +133,10 @@ extern "system" fn Java_dev_fusion_api_Native_close(mut env: EnvUnowned, _: JCla
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_dev_fusion_api_Native_openHandles(mut env: EnvUnowned, _: JClass) -> jint {
-    entry(&mut env, |_| Ok((RUNS.count() + POOLS.count() + OUTPUTS.count()) as jint))
+    entry(
+        &mut env,
+        |_| Ok((RUNS.count() + POOLS.count() + OUTPUTS.count() + FILES.count()) as jint),
+    )
 }
 
 /// A panic poisons a lock, and has already become an exception for whoever held it.
