@@ -7,7 +7,7 @@ import org.apache.spark.sql.connector.read.Statistics
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 
-/** Decides from the plan whether a scan of an Iceberg table can be native. Tasks check the files. */
+/** Decides from the plan whether an Iceberg scan can be native. Tasks check the files. */
 private[spark] object IcebergScans {
   private val CopyOnWrite = "SparkCopyOnWriteScan"
 

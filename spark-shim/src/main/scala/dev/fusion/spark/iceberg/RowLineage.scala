@@ -21,7 +21,7 @@ private[iceberg] object RowLineage {
       Seq(FirstRowId, Place, Sequence)
     else Nil
 
-  /** A plan that gives `output`, over a leaf that `leaf` makes for the attributes that it is given. */
+  /** A plan that gives `output`, over a `leaf` with the attributes that it needs. */
   def over(output: Seq[Attribute], columns: Seq[Column])(
       leaf: Seq[Attribute] => SparkPlan): SparkPlan = {
     val more = extras(columns).map(own => AttributeReference(own.name, own.dataType)())

@@ -58,8 +58,9 @@ class IcebergChangeSuite extends IcebergTables {
     }
 
   test("compaction keeps the live rows") {
+    val settings = changedBy("merge-on-read", 3)
     prepare(
-      s"CREATE TABLE loose USING iceberg ${changedBy("merge-on-read", 3)} AS FROM range(0, 40, 1, 2)",
+      s"CREATE TABLE loose USING iceberg $settings AS FROM range(0, 40, 1, 2)",
       "DELETE FROM loose WHERE id % 3 = 0")
     def rows = withoutFusion(Answer.of(spark.sql("SELECT id, _row_id FROM loose")))
     val before = rows

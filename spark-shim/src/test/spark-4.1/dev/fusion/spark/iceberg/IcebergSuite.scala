@@ -80,7 +80,8 @@ class IcebergSuite extends IcebergTables {
   test("nested fields are native until a name and an id part ways") {
     val row =
       """SELECT id, IF(id = 1, NULL, named_struct('a', int(id), 'b', id * 2)) s,
-        |  array(named_struct('x', id, 'y', 'y'), NULL) xs, map(string(id), array(id)) m""".stripMargin
+        |  array(named_struct('x', id, 'y', 'y'), NULL) xs,
+        |  map(string(id), array(id)) m""".stripMargin
     create("nested", properties(FileATask), s"$row FROM range(0, 4, 1, 1)")
     reads("SELECT * FROM nested")
     prepare(
