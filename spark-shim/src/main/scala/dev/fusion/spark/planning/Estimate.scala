@@ -1,11 +1,13 @@
 package dev.fusion.spark.planning
 
 import dev.fusion.spark.execution.{FusionScanExec, FusionStageExec}
+import dev.fusion.spark.iceberg.{IcebergScanExec, IcebergScans}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans._
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, QueryStageExec}
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
+import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 import org.apache.spark.sql.execution.exchange.ReusedExchangeExec
 import org.apache.spark.sql.execution.joins.BaseJoinExec
 
@@ -51,6 +53,9 @@ object Estimate extends PredicateHelper {
     case scan: FileSourceScanExec =>
       val rowBytes = scan.relation.dataSchema.defaultSize.max(1) / Compression
       Estimate(scan.relation.sizeInBytes / rowBytes + 1, kept(scan.partitionFilters))
+    case scan: IcebergScanExec => of(scan.original)
+    case scan: BatchScanExec if IcebergScans.covers(scan) =>
+      IcebergScans.estimate(scan).getOrElse(ofLeaf(scan))
     case FilterExec(condition, below) =>
       val input = of(below)
       input.copy(kept = input.kept * kept(splitConjunctivePredicates(condition)))
@@ -70,13 +75,16 @@ object Estimate extends PredicateHelper {
         case _ => Estimate(larger, 1)
       }
     case aggregate: BaseAggregateExec if aggregate.groupingExpressions.isEmpty => Estimate(1, 1)
-    case _: LeafExecNode =>
-      val bytes = plan.logicalLink.fold(Long.MaxValue.toDouble)(_.stats.sizeInBytes.toDouble)
-      Estimate(bytes / plan.schema.defaultSize.max(1) + 1, 1)
+    case _: LeafExecNode => ofLeaf(plan)
     case _ =>
       val inputs = plan.children.map(of)
       val unfiltered = inputs.map(_.unfiltered).sum
       Estimate(unfiltered, inputs.map(_.rows).sum / unfiltered.max(Double.MinPositiveValue))
+  }
+
+  private def ofLeaf(plan: SparkPlan): Estimate = {
+    val bytes = plan.logicalLink.fold(Long.MaxValue.toDouble)(_.stats.sizeInBytes.toDouble)
+    Estimate(bytes / plan.schema.defaultSize.max(1) + 1, 1)
   }
 
   private def kept(tests: Seq[Expression]): Double = tests.map {

@@ -3,7 +3,8 @@ package dev.fusion.spark.iceberg
 import java.nio.ByteBuffer
 import java.nio.file.{Files, Paths}
 
-import dev.fusion.spark.Answer
+import dev.fusion.spark.{Answer, Settings}
+import dev.fusion.spark.planning.Estimate
 import org.apache.iceberg.{DataFiles, FileFormat}
 import org.apache.iceberg.data.{GenericFileWriterFactory, GenericRecord}
 import org.apache.iceberg.encryption.EncryptedFiles
@@ -11,7 +12,7 @@ import org.apache.iceberg.expressions.Literal
 import org.apache.iceberg.inmemory.InMemoryCatalog
 import org.apache.iceberg.spark.SparkCatalog
 import org.apache.iceberg.types.Types
-import org.apache.spark.sql.execution.exchange.ReusedExchangeExec
+import org.apache.spark.sql.execution.exchange.{ReusedExchangeExec, ShuffleExchangeLike}
 
 /** Scans of Iceberg tables give the rows that Iceberg's own reader gives. */
 class IcebergSuite extends IcebergTables {
@@ -186,6 +187,31 @@ class IcebergSuite extends IcebergTables {
     fallsBack("SELECT record_count FROM past.files", "metadata table")
     agree("SELECT count(*), max(n) FROM past")
     assert(spark.sql("SELECT * FROM past LIMIT 3").collect().length == 3)
+  }
+
+  test("joins prune partitions, filter shuffles, and use the partitions that tables share") {
+    create("facts", "PARTITIONED BY (k)", "SELECT id, id % 4 k FROM range(4000)")
+    create("kinds", "PARTITIONED BY (k)", "SELECT id k, string(id) name FROM range(1, 6)")
+    val estimate = Estimate.of(scans(reads("SELECT id FROM facts WHERE k = 1")).head)
+    assert(estimate.unfiltered == 4000 && (estimate.rows - 1000).abs < 10)
+    val join = "SELECT id, name FROM facts JOIN kinds USING (k)"
+    inBothModes(Adaptive) {
+      val query =
+        reads(s"${join.replace("SELECT", "SELECT /*+ BROADCAST(kinds) */")} WHERE name LIKE '%2'")
+      assert(scans(query).map(_.metrics("numSplits").value).contains(1L), explain(query))
+      assert(sparkOperators(query).isEmpty, explain(query))
+    }
+    withSettings("spark.sql.autoBroadcastJoinThreshold" -> -1, Settings.JoinFilterRows.key -> 1) {
+      agreeNatively(
+        "SELECT * FROM facts JOIN kinds ON id = kinds.k WHERE name LIKE '%2'",
+        "JoinFilter")
+      withSettings(
+        "spark.sql.sources.v2.bucketing.enabled" -> true,
+        "spark.sql.iceberg.planning.preserve-data-grouping" -> true) {
+        val query = reads(join.replace("JOIN", "LEFT JOIN"))
+        assert(nodes(query) { case shuffle: ShuffleExchangeLike => shuffle }.isEmpty)
+      }
+    }
   }
 
   test("fixed is native, and uuid and variant are Iceberg's") {
