@@ -177,3 +177,29 @@ fn columns_and_batches_that_lie_are_refused() {
     ];
     assert!(attempts.iter().all(|attempt| catch_unwind(AssertUnwindSafe(attempt)).is_err()));
 }
+
+#[test]
+fn a_decimal_with_more_digits_than_its_type_is_refused() {
+    let wide = |values: Vec<i128>, digits| -> ArrayRef {
+        Arc::new(Decimal128Array::from(values).with_precision_and_scale(digits, 2).unwrap())
+    };
+    let copied = |column: ArrayRef| {
+        let batch = RecordBatch::try_from_iter([("d", column)]).unwrap();
+        let fields = import_schema(&batch.schema()).unwrap();
+        let table = fusion::MemoryTable::new([batch]);
+        compile(Plan::scan("t", fields)).run(Inputs::new().table("t", table), 1)
+    };
+    let most = 10i128.pow(20) - 1;
+    for fitting in [wide(vec![-999, 999], 3), wide(vec![-most, most], 20)] {
+        assert_eq!(copied(fitting.clone()).unwrap()[0].column(0), &fitting);
+    }
+    for column in [
+        wide(vec![5, 1000], 3),
+        wide(vec![5, -1000], 3),
+        wide(vec![5, -most - 1], 20),
+        Arc::new(Decimal32Array::from(vec![1000]).with_precision_and_scale(3, 2).unwrap()),
+        Arc::new(Decimal64Array::from(vec![i64::MIN]).with_precision_and_scale(18, 2).unwrap()),
+    ] {
+        fails(copied(column), "does not fit decimal(");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod cutter;
+mod digits;
 mod export;
 mod nested;
 mod short;
@@ -123,7 +124,7 @@ impl Importer {
             (Arrow::Decimal128(..=18, _), Some(selection)) => {
                 let wide = &array.as_primitive::<Decimal128Type>().values()[offset..][..len];
                 let (narrow, all_fit) = low_halves(&selection.gather_cold(wide));
-                all_fit.then(|| Column::new(data_type, narrow))
+                Some(Column::new(data_type, narrow)).filter(|own| all_fit && digits::all_fit(own))
             }
             (Arrow::Utf8View, _) => {
                 let all = array.as_string_view().views().slice(offset, len);
@@ -199,7 +200,7 @@ impl Importer {
             }
             _ => nested::import(&array.slice(offset, len))?,
         };
-        Ok(column.with_validity(validity))
+        digits::checked(column.with_validity(validity))
     }
 
     fn encoded<K: ArrowDictionaryKeyType>(&mut self, rows: &Rows<'_>) -> Result<Column> {
@@ -279,9 +280,7 @@ impl Rows<'_> {
         let (narrow, all_fit) = low_halves(&wide);
         let lost = |&row: &usize| self.is_valid(row) && i128::from(narrow[row]) != wide[row];
         match (!all_fit).then(|| (0..self.len).find(lost)).flatten() {
-            Some(row) => {
-                Err(invalid!("the unscaled value {} does not fit {}", wide[row], self.data_type))
-            }
+            Some(row) => Err(digits::too_many(wide[row], self.data_type)),
             None => Ok(Column::new(self.data_type, narrow)),
         }
     }
