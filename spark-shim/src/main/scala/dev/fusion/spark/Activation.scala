@@ -53,6 +53,7 @@ class FusionExtensions extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
     Shim.extendExplain(extensions)
     Fusion.addFunction(extensions)
+    extensions.injectPreCBORule(_ => FusionCacheSerializer.LoadOnBlindThreads)
     extensions.injectPlannerStrategy(_ => Verification)
     extensions.injectQueryStagePrepRule { _ =>
       new Rule[SparkPlan] {

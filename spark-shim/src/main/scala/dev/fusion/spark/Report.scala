@@ -8,7 +8,10 @@ package dev.fusion.spark
  * @param sparkOperators
  *   how many Spark runs
  */
-final class Report private[spark] (val nativeOperators: Int, val sparkOperators: Int, text: String) {
+final class Report private[spark] (
+    val nativeOperators: Int,
+    val sparkOperators: Int,
+    text: String) {
 
   /** The share of the operators that is native, from 0 to 1. */
   def share: Double = nativeOperators.toDouble / (nativeOperators + sparkOperators).max(1)

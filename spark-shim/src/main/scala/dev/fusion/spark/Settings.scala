@@ -51,7 +51,8 @@ object Settings {
     None,
     "a size such as 2g",
     text => Some(JavaUtils.byteStringAsBytes(text)),
-    "The native memory at which a task spills, if [Spark grants](memory.md#in-spark) more.")
+    "The native memory at which a task spills, if [Spark grants](memory.md#in-spark) more."
+  )
 
   val JoinFilterRows: Setting[Long] = new Setting(
     Prefix + "joinFilterRows",
@@ -64,7 +65,8 @@ object Settings {
     "convertAlways",
     default = false,
     "For tests. Fuses operators even where copying their input from Spark costs more than it " +
-      "gains. Rows are then read ahead of a `LIMIT`.")
+      "gains. Rows are then read ahead of a `LIMIT`."
+  )
 
   val FallbackSeed: Setting[Option[Int]] = new Setting(
     Prefix + "fallbackSeed",

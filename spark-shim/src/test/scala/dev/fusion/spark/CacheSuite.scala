@@ -2,7 +2,7 @@ package dev.fusion.spark
 
 import dev.fusion.spark.execution.FusionCacheScanExec
 import org.apache.spark.sql.DataFrame
-import org.apache.spark.sql.execution.columnar.{DefaultCachedBatch, InMemoryTableScanExec}
+import org.apache.spark.sql.execution.columnar._
 import org.apache.spark.storage.StorageLevel
 
 /** Spark's cache, as Fusion fills and reads it. */
@@ -70,7 +70,9 @@ class CacheSuite extends SparkSuite {
       assert(expected.isRight)
       val batches = Seq(true, false).map { fusionFills =>
         var made = Seq.empty[DefaultCachedBatch]
-        withSettings(BatchSize -> 500, "spark.sql.inMemoryColumnarStorage.compressed" -> compressed) {
+        withSettings(
+          BatchSize -> 500,
+          "spark.sql.inMemoryColumnarStorage.compressed" -> compressed) {
           withSettings(Settings.Enabled.key -> fusionFills)(cached(AllTypes) { rows =>
             made = scanOf(rows).relation.cacheBuilder.cachedColumnBuffers
               .collect()
@@ -114,21 +116,38 @@ class CacheSuite extends SparkSuite {
   }
 
   test("batches are pruned, and a join of caches is native") {
-    withSettings(BatchSize -> 100)(cached("SELECT id, string(id) s FROM range(0, 1000, 1, 1)") { _ =>
-      val query = readsNatively("SELECT s FROM cached WHERE id BETWEEN 250 AND 310")
-      assert(scanOf(query).metrics("numOutputRows").value == 200)
-      readsNatively("SELECT count(*) FROM cached")
-      readsNatively("SELECT s FROM cached WHERE id > (SELECT max(id) - 3 FROM cached)")
-      inBothModes(Adaptive) {
-        agreeNatively("SELECT a.s FROM cached a JOIN cached b ON a.id = b.id + 1", "Join")
-      }
+    withSettings(BatchSize -> 100)(cached("SELECT id, string(id) s FROM range(0, 1000, 1, 1)") {
+      _ =>
+        val query = readsNatively("SELECT s FROM cached WHERE id BETWEEN 250 AND 310")
+        assert(scanOf(query).metrics("numOutputRows").value == 200)
+        readsNatively("SELECT count(*) FROM cached")
+        readsNatively("SELECT s FROM cached WHERE id > (SELECT max(id) - 3 FROM cached)")
+        inBothModes(Adaptive) {
+          agreeNatively("SELECT a.s FROM cached a JOIN cached b ON a.id = b.id + 1", "Join")
+        }
     })
   }
 
+  test("the first thread to cache need not see the jar") {
+    val (thread, rows) = (Thread.currentThread, spark.range(77))
+    val own = thread.getContextClassLoader
+    InMemoryRelation.getClass.getMethod("clearSerializer").invoke(InMemoryRelation)
+    thread.setContextClassLoader(new ClassLoader(own) {
+      override def loadClass(name: String, resolve: Boolean): Class[_] =
+        if (name.contains("Fusion")) throw new ClassNotFoundException(name)
+        else super.loadClass(name, resolve)
+    })
+    try rows.cache()
+    finally thread.setContextClassLoader(own)
+    try assert(rows.count() == 77)
+    finally rows.unpersist(blocking = true): Unit
+  }
+
   test("a column of a type that the engine lacks does not keep the others from it") {
-    cached("SELECT id, string(id) s, NULL nothing, make_interval(int(id)) span FROM range(50)") { _ =>
-      readsNatively("SELECT sum(id), max(s) FROM cached")
-      agree("SELECT * FROM cached WHERE id > 3")
+    cached("SELECT id, string(id) s, NULL nothing, make_interval(int(id)) span FROM range(50)") {
+      _ =>
+        readsNatively("SELECT sum(id), max(s) FROM cached")
+        agree("SELECT * FROM cached WHERE id > 3")
     }
   }
 }

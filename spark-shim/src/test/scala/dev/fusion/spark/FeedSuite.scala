@@ -43,12 +43,23 @@ class FeedSuite extends SparkSuite {
 
   test("nested rows, rows without columns, windows and joins") {
     source("json", s"SELECT id, k, array(s, NULL) a, struct(d, wide) r, map('k', h) m FROM ($Rows)")
-    onlyScans(agreeNatively("SELECT *, rank() OVER (PARTITION BY k ORDER BY id) FROM fed", "Window"))
+    onlyScans(
+      agreeNatively("SELECT *, rank() OVER (PARTITION BY k ORDER BY id) FROM fed", "Window"))
     onlyScans(agreeNatively("SELECT count(*) FROM fed", "Aggregate"))
     inBothModes(Adaptive) {
       val sql = "SELECT a.k, max(b.r.d) FROM fed a JOIN fed b ON a.id = b.k GROUP BY a.k"
       onlyScans(agreeNatively(sql, "BroadcastHashJoin"))
     }
+  }
+
+  test("Spark keeps a selective filter of its own columns") {
+    source("orc", s"SELECT *, sha2(string(id), 512) noise FROM ($Rows)")
+    for (sql <- Seq(
+        "SELECT * FROM fed WHERE k = 3 DISTRIBUTE BY s",
+        "SELECT sum(d) FROM fed WHERE k = 3"))
+      assert(sparkOperators(agreeNatively(sql)).contains("Filter"))
+    agreeNatively("SELECT sum(d) FROM fed WHERE k > 0", "Filter")
+    agreeNatively("SELECT sum(d) FROM fed WHERE k = (SELECT max(k) FROM fed)", "Filter")
   }
 
   test("no row is read that Spark would not read") {

@@ -116,7 +116,8 @@ class MonitoringSuite extends SparkSuite {
       def total(name: String) = shown(query).filter(_._1 == name).map(_._2).sum
       assert(rowsOf(query, "HashJoin") == Seq(99999))
       assert(total("spill size") > 0 && total("spill size") == tasks.map(_.diskBytesSpilled).sum)
-      assert(total("peak memory") > 0 && total("peak memory") == tasks.map(_.peakExecutionMemory).sum)
+      assert(
+        total("peak memory") > 0 && total("peak memory") == tasks.map(_.peakExecutionMemory).sum)
     }
   }
 

@@ -73,7 +73,8 @@ private[execution] object StageMeters {
       times,
       SQLMetrics.createNanoTimingMetric(context, "compile time"),
       SQLMetrics.createSizeMetric(context, "peak memory"),
-      SQLMetrics.createSizeMetric(context, "spill size"))
+      SQLMetrics.createSizeMetric(context, "spill size")
+    )
   }
 
   private def nodes(stage: FusionStageExec): Vector[Node] = {

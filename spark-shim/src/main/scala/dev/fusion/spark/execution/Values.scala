@@ -24,12 +24,12 @@ private[spark] object Values {
     writer.beginBatch(batch.numRows)
     for ((dataType, i) <- types.iterator.zipWithIndex) {
       val (column, rows) = (batch.column(i), batch.numRows)
+      def isFull: Boolean = hasNoNull(column, rows)
       writer.beginColumn()
       dataType match {
-        case IntegerType | DateType if !column.hasNull => writer.putInts(column.getInts(0, rows))
-        case LongType | TimestampType if !column.hasNull =>
-          writer.putLongs(column.getLongs(0, rows))
-        case DoubleType if !column.hasNull => writer.putDoubles(column.getDoubles(0, rows))
+        case IntegerType | DateType if isFull => writer.putInts(ints(column, rows))
+        case LongType | TimestampType if isFull => writer.putLongs(longs(column, rows))
+        case DoubleType if isFull => writer.putDoubles(doubles(column, rows))
         case _ =>
           val put = copier(column, dataType, writer)
           var row = 0
@@ -39,6 +39,43 @@ private[spark] object Values {
           }
       }
     }
+  }
+
+  // These call only what Spark's generated code calls, which any connector's vectors get right.
+  private def hasNoNull(column: ColumnVector, rows: Int): Boolean = {
+    var row = 0
+    while (row < rows && !column.isNullAt(row)) row += 1
+    row == rows
+  }
+
+  private def ints(from: ColumnVector, rows: Int): Array[Int] = {
+    val values = new Array[Int](rows)
+    var row = 0
+    while (row < rows) {
+      values(row) = from.getInt(row)
+      row += 1
+    }
+    values
+  }
+
+  private def longs(from: ColumnVector, rows: Int): Array[Long] = {
+    val values = new Array[Long](rows)
+    var row = 0
+    while (row < rows) {
+      values(row) = from.getLong(row)
+      row += 1
+    }
+    values
+  }
+
+  private def doubles(from: ColumnVector, rows: Int): Array[Double] = {
+    val values = new Array[Double](rows)
+    var row = 0
+    while (row < rows) {
+      values(row) = from.getDouble(row)
+      row += 1
+    }
+    values
   }
 
   private def copier(from: ColumnVector, dataType: DataType, to: BatchWriter): Int => Unit =

@@ -7,6 +7,7 @@ import dev.fusion.spark.execution._
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive._
 import org.apache.spark.sql.execution.command.DataWritingCommandExec
+import org.apache.spark.sql.execution.datasources.WriteFilesExec
 import org.apache.spark.sql.execution.exchange.ReusedExchangeExec
 import org.apache.spark.sql.internal.SQLConf
 
@@ -35,7 +36,7 @@ object Reports {
     case _: ColumnarToRowTransition | _: RowToColumnarTransition => true
     case _: AQEShuffleReadExec | _: ReusedExchangeExec | _: SingleTaskExec | _: StageInput => true
     // The node below it writes the files.
-    case write: DataWritingCommandExec => write.conf.plannedWriteEnabled && write.child.children.nonEmpty
+    case write: DataWritingCommandExec => write.child.exists(_.isInstanceOf[WriteFilesExec])
     case _ => false
   }
 

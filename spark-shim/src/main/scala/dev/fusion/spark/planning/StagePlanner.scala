@@ -69,7 +69,7 @@ object StagePlanner extends Rule[SparkPlan] {
     case op: CoalesceExec =>
       attempt(op)(FusionCoalesceExec(op.numPartitions, withInputs(op.child, AllInOrder)))
         .getOrElse(op)
-    case op: WriteFilesExec if !isNativeWrite(op) =>
+    case op: WriteFilesExec if !op.isInstanceOf[FusionWriteExec] =>
       attempt(op)(Writes.plan(op, stageOfWrite)).getOrElse(op)
     case op if PythonCall.covers(op) =>
       attempt(op)(PythonCalls.plan(op, ownStage(_, AllInOrder))).getOrElse(op)
@@ -85,7 +85,7 @@ object StagePlanner extends Rule[SparkPlan] {
   private def convert(plan: SparkPlan, reader: Reader): SparkPlan = plan match {
     case _: FusionStageExec | _: NativeLeaf | _: RangeExec | _: ShuffleExchangeLike => plan
     case _ if Exchanges.givesBlocks(plan) || FusionBroadcastExec.behind(plan).nonEmpty => plan
-    case _ if isNativeWrite(plan) => plan
+    case _ if plan.isInstanceOf[FusionWriteExec] || FusionCacheScanExec.canRead(plan) => plan
     case _ if PythonCall.covers(plan) => plan.mapChildren(convert(_, AllInOrder))
     case _: CoalesceExec | _: TakeOrderedAndProjectExec | _: WriteFilesExec =>
       plan.mapChildren(convert(_, AllInOrder))
@@ -115,8 +115,6 @@ object StagePlanner extends Rule[SparkPlan] {
     .catching(withInputs(plan, reader))
     .getOrElse(withInputs(ProjectExec(plan.output, plan), reader))
 
-  private def isNativeWrite(plan: SparkPlan): Boolean = plan.nodeName == "FusionWrite"
-
   /** Copying the rows in pays for a write, even if all operators below it stay with Spark. */
   private def stageOfWrite(rows: SparkPlan): SparkPlan =
     Refusal.catching(ownStage(rows, NativeWrite)).getOrElse {
@@ -131,7 +129,9 @@ object StagePlanner extends Rule[SparkPlan] {
     }
 
   private def stage(top: SparkPlan, reader: Reader): FusionStageExec = {
-    val stage = StageBuilder.build(top, reader.ignoresOrder)
+    val whole = StageBuilder.build(top, reader.ignoresOrder)
+    val stage =
+      if (Settings.ConvertAlways(conf)) whole else Feeds.withSparksFilters(whole, reader.drains)
     Refusal.when(
       !pays(stage, reader) && !reader.wantsColumns && !Settings.ConvertAlways(conf),
       "its input comes from Spark, and copying it in would not pay")

@@ -11,11 +11,14 @@ import org.apache.spark.SparkConf
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{Attribute, GenericInternalRow}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.columnar.CachedBatch
 import org.apache.spark.sql.execution.columnar._
 import org.apache.spark.sql.internal.{SQLConf, StaticSQLConf}
 import org.apache.spark.sql.types._
 import org.apache.spark.storage.StorageLevel
+import org.apache.spark.util.Utils
 
 /**
  * Spark's default serializer, whose columns the engine compresses. The format, the batches and
@@ -50,6 +53,22 @@ object FusionCacheSerializer {
 
   /** Makes it the serializer, unless the user has chosen one. */
   def offer(conf: SparkConf): Unit = conf.setIfMissing(Key, Name): Unit
+
+  /**
+   * Spark loads its serializer by name, on the first thread that caches, just after optimising. A
+   * thread of the JVM's common pool cannot see `--jars`, so there the class is loaded for it.
+   */
+  object LoadOnBlindThreads extends Rule[LogicalPlan] {
+    override def apply(plan: LogicalPlan): LogicalPlan = {
+      if (conf.getConfString(Key) == Name && !Utils.classIsLoadable(Name))
+        Utils.withContextClassLoader(getClass.getClassLoader) {
+          val load = InMemoryRelation.getClass.getDeclaredMethod("getSerializer", classOf[SQLConf])
+          load.setAccessible(true)
+          load.invoke(InMemoryRelation, conf)
+        }
+      plan
+    }
+  }
 
   def hasDefaultFormat(scan: InMemoryTableScanExec): Boolean =
     Seq[Class[_]](classOf[DefaultCachedBatchSerializer], classOf[FusionCacheSerializer])
