@@ -203,6 +203,10 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.4.2</version>
+        <configuration>
+          <!-- This POM serves all versions, so it describes no one jar. -->
+          <archive><addMavenDescriptor>false</addMavenDescriptor></archive>
+        </configuration>
         <executions>
           <!-- The Java API alone, for engines that have no Spark. -->
           <execution>

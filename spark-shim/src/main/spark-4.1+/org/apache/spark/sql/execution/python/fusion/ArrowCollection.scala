@@ -21,12 +21,16 @@ object ArrowCollection {
   private val Collects = "collectAsArrowToPython"
   private val Converts = "toArrowBatchRdd"
 
+  /** From Spark 4.2. It asks for a layout of its own, whatever the settings say. */
+  private val WritesFiles = ".ArrowFileReadWrite"
+
   private def isIn(frame: StackFrame, method: String) =
     frame.getClassName == classOf[Dataset[_]].getName && frame.getMethodName.contains(method)
 
   /** Whether this thread is collecting a query as Arrow. */
   def isUnderWay: Boolean =
-    StackWalker.getInstance.walk(_.anyMatch(own => isIn(own, Collects) || isIn(own, Converts)))
+    StackWalker.getInstance.walk(_.anyMatch(own => isIn(own, Collects) || isIn(own, Converts))) &&
+      StackWalker.getInstance.walk(_.noneMatch(_.getClassName.contains(WritesFiles)))
 
   /** `rows`, which give `messages` when Spark converts them to Arrow. */
   def either(rows: RDD[InternalRow], messages: RDD[Array[Byte]]): RDD[InternalRow] =
