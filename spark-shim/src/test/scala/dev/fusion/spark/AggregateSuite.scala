@@ -30,7 +30,7 @@ class AggregateSuite extends SparkSuite {
     val query =
       try agreeNatively(sql, "Aggregate")
       catch { case failure: TestFailedException => fail(differences(sql), failure) }
-    assert(sparkOperators(query).isEmpty, explain(query))
+    assert(sparkOperators(query).isEmpty || meetsChange(query), explain(query))
   }
 
   /** Names the measures that differ, since a row has hundreds. */

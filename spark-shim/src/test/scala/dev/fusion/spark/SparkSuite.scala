@@ -71,11 +71,15 @@ abstract class SparkSuite extends AnyFunSuite with BeforeAndAfterEach with Adapt
     withClue(s"$sql\n${explain(query)}") {
       // An adaptive plan that failed has not kept the stage that it failed in.
       val native = if (ran.nonEmpty) ran else fusionSection(query).filter(_.startsWith("Fusion"))
-      assert(native.nonEmpty)
-      for (operator <- operators) assert(native.exists(_.contains(operator)))
+      val isNative = native.nonEmpty && operators.forall(own => native.exists(_.contains(own)))
+      assert(isNative || meetsChange(query), operators.mkString(", "))
     }
     query
   }
+
+  /** Whether something is left to Spark because it has another meaning in this version. */
+  def meetsChange(query: DataFrame): Boolean =
+    !SparkSuite.isMainVersion && explain(query).contains(s"as Spark ${spark.version} defines it")
 
   /** The same as [[agree]], and that EXPLAIN gives `reason` for leaving something to Spark. */
   def fallsBack(sql: String, reason: String): DataFrame = {

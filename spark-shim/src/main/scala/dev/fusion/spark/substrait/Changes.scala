@@ -48,7 +48,8 @@ private[substrait] object Changes {
     case _: Conv | _: Sequence | _: RegrSlope | _: RegrIntercept => isEarlyPatch && isSpark3
     case Reverse(text) => isEarlyPatch && text.dataType == StringType
     case _: CollectList => keepsNulls(expression)
-    case _: CollectSet => keepsNulls(expression) || Release.isAtLeast(4, 2) && hasFloats(expression)
+    // The elements are in the order of Scala 2.13's sets.
+    case e: CollectSet => isSpark3 || keepsNulls(e) || Release.isAtLeast(4, 2) && hasFloats(e)
     case _ => false
   }
 

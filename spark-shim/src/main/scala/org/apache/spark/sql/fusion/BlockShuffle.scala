@@ -83,9 +83,8 @@ object BlockShuffle {
       SQLShuffleReadMetricsReporter.createShuffleReadMetrics(spark)
 
   def writesDirectly: Boolean = {
-    val env = SparkEnv.get
-    val (conf, storage) = (env.conf, config.SHUFFLE_IO_PLUGIN_CLASS)
-    val sparksOwn = env.shuffleManager.getClass == classOf[SortShuffleManager] &&
+    val (conf, storage) = (SparkEnv.get.conf, config.SHUFFLE_IO_PLUGIN_CLASS)
+    val sparksOwn = Shim.shuffleManager.getClass == classOf[SortShuffleManager] &&
       conf.get(storage) == storage.defaultValueString
     sparksOwn && !conf.get(config.IO_ENCRYPTION_ENABLED) &&
     !conf.get(config.PUSH_BASED_SHUFFLE_ENABLED)
@@ -146,8 +145,8 @@ private final class FileWriteProcessor(metrics: Map[String, SQLMetric])
     val env = SparkEnv.get
     val id = dependency.shuffleId
     // The manager removes a shuffle's files only for the map tasks that asked it for a writer.
-    env.shuffleManager.getWriter(new BaseShuffleHandle(id, dependency), mapId, context, reporter)
-    val resolver = env.shuffleManager.asInstanceOf[SortShuffleManager].shuffleBlockResolver
+    Shim.shuffleManager.getWriter(new BaseShuffleHandle(id, dependency), mapId, context, reporter)
+    val resolver = Shim.shuffleManager.asInstanceOf[SortShuffleManager].shuffleBlockResolver
     val target = resolver.getDataFile(id, mapId)
     val (written, merged) = (resolver.createTempFile(target), resolver.createTempFile(target))
 
@@ -225,7 +224,7 @@ private final class ShuffledBlockRDD[T: ClassTag](
     val reporter = new SQLShuffleReadMetricsReporter(taskMetrics, metrics)
     val reader: ShuffleReader[Int, Block] =
       if (!direct)
-        env.shuffleManager.getReader(handle, firstMap, endMap, first, end, context, reporter)
+        Shim.shuffleManager.getReader(handle, firstMap, endMap, first, end, context, reporter)
       else
         new BlockStoreShuffleReader(
           handle.asInstanceOf[BaseShuffleHandle[Int, _, Block]],
