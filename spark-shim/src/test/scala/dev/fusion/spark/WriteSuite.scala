@@ -205,6 +205,7 @@ class WriteSuite extends WriteChecks {
 
   test("empty results") {
     same(rows(0, "id").write.parquet(_))
+    same(rows(5, "id").limit(0).write.parquet(_))
     same(spark.range(0, 9, 1, 3).where("hash(id) = 0").write.parquet(_))
     same(rows(9, "id", "id % 2 AS part").where("hash(id) = 0").write.partitionBy("part").parquet(_))
   }
@@ -225,6 +226,16 @@ class WriteSuite extends WriteChecks {
     same(parted.write.option("maxRecordsPerFile", "1500").parquet(_))
     withSettings("spark.sql.maxConcurrentOutputFileWriters" -> 2) {
       same(parted.write.option("maxRecordsPerFile", "1000").partitionBy("name").parquet(_))
+    }
+  }
+
+  test("rows that Spark made, and the order that a join or a sort gave them") {
+    val local = spark.sql("VALUES (1, 'a', array(1.5)), (NULL, '', NULL), (1, NULL, array())")
+    same(local.coalesce(1).write.partitionBy("col1").parquet(_))
+    withSettings("spark.sql.autoBroadcastJoinThreshold" -> -1, Adaptive -> false) {
+      // Spark drops the write's sort, since its join gives that order.
+      val joined = rows(60, "id % 4 AS part", "7 AS seven").join(rows(3, "id AS part"), "part")
+      same(joined.write.partitionBy("part").parquet(_))
     }
   }
 
