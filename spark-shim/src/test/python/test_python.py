@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import duckdb
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -249,6 +250,26 @@ class PythonSuite(unittest.TestCase):
         (own, own_arrow), (sparks, sparks_arrow) = collected(True), collected(False)
         self.assertEqual(own.to_csv(), sparks.to_csv())
         self.assertEqual(own_arrow, sparks_arrow)
+
+    def test_duckdb_reads_what_is_written(self) -> None:
+        def read(enabled: bool, codec: str) -> list[tuple[Any, ...]]:
+            options = {"compression": codec, "parquet.page.row.count.limit": "50"}
+            with (
+                self.settings({"spark.fusion.enabled": enabled}),
+                tempfile.TemporaryDirectory() as folder,
+                duckdb.connect(config={"autoinstall_known_extensions": False}) as reader,
+            ):
+                self.rows.write.options(**options).parquet(folder, "overwrite", "truth")
+                files = f"'{folder}/*/*.parquet'"
+                writers = reader.sql(f"SELECT created_by FROM parquet_file_metadata({files})")
+                self.assertEqual({"fusion" in name for (name,) in writers.fetchall()}, {enabled})
+                rows = f"SELECT CAST(own AS VARCHAR) FROM {files} AS own ORDER BY id"
+                return reader.sql(rows).fetchall()
+
+        expected = read(False, "snappy")
+        self.assertEqual(len(expected), 900)
+        for codec in ("snappy", "zstd"):
+            self.assertEqual(read(True, codec), expected)
 
 
 if __name__ == "__main__":

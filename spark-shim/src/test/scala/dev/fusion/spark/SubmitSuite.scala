@@ -83,7 +83,8 @@ class SubmitSuite extends SparkSuite {
   test("an encrypted shuffle goes through the manager's own writer") {
     val lines = submitWith(encrypted = true, Seq("."))
     assert(lines.contains("groups 7 of 100 rows") && lines.contains("total 2450"))
-    assert(lines.exists(_.contains("FusionExchange")))
+    // Later versions want checksums, which only their own exchange gives that writer.
+    assert(lines.exists(_.contains("FusionExchange")) == Release.isBefore(4, 2))
   }
 
   // In a process of its own, since a local Spark forgets its block manager after a failed fetch.

@@ -9,6 +9,7 @@ import scala.concurrent.Future
 import scala.reflect.ClassTag
 import scala.util.Using
 
+import dev.fusion.spark.Release
 import dev.fusion.spark.execution.{Block, BlockSerializer, CheckedBlocks, MapOutput}
 import org.apache.spark._
 import org.apache.spark.internal.config
@@ -18,6 +19,7 @@ import org.apache.spark.serializer.SerializerManager
 import org.apache.spark.shuffle._
 import org.apache.spark.shuffle.sort.SortShuffleManager
 import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.XXH64
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeLike
 import org.apache.spark.sql.execution.metric._
@@ -57,11 +59,11 @@ final class BlockShuffle(
     metrics: Map[String, SQLMetric]) {
   private val direct = BlockShuffle.writesDirectly
 
-  val dependency = new ShuffleDependency[Int, Block, Block](
+  val dependency: ShuffleDependency[Int, Block, Block] = Shim.shuffleOf(
     if (direct) blocks else BlockWriteProcessor.countingRows(blocks, metrics),
     new PartitionIdPassthrough(partitions),
     new RelocatableBlockSerializer,
-    shuffleWriterProcessor = if (direct) new FileWriteProcessor(metrics) else new BlockWriteProcessor(metrics))
+    if (direct) new FileWriteProcessor(metrics) else new BlockWriteProcessor(metrics))
 
   /** One partition for each of `specs`, as `present` gives its blocks. */
   def read[T: ClassTag](specs: Array[ShufflePartitionSpec])(
@@ -73,10 +75,14 @@ object BlockShuffle {
   val RowsWritten: String = SQLShuffleWriteMetricsReporter.SHUFFLE_RECORDS_WRITTEN
 
   /** Whether Spark is to compare the rows that two attempts of a map task wrote. */
-  def comparesRetries(conf: SQLConf): Boolean =
+  def wantsChecksums(conf: SQLConf): Boolean =
     Seq("enabled", "enableFullRetryOnMismatch", "enableQueryLevelRollbackOnMismatch")
       .flatMap(name => Shim.flag(conf, s"spark.sql.shuffle.orderIndependentChecksum.$name"))
       .contains(true)
+
+  /** Whether it is, and a shuffle of blocks cannot give it a checksum. */
+  def comparesRetries(conf: SQLConf): Boolean =
+    wantsChecksums(conf) && (Release.isBefore(4, 2) || !writesDirectly)
 
   def metrics(spark: SparkContext): Map[String, SQLMetric] =
     SQLShuffleWriteMetricsReporter.createShuffleWriteMetrics(spark) ++
@@ -142,7 +148,6 @@ private final class FileWriteProcessor(metrics: Map[String, SQLMetric])
       mapId: Long,
       context: TaskContext): MapStatus = {
     val (output, reporter) = (records.asInstanceOf[MapOutput], createMetricsReporter(context))
-    val env = SparkEnv.get
     val id = dependency.shuffleId
     // The manager removes a shuffle's files only for the map tasks that asked it for a writer.
     Shim.shuffleManager.getWriter(new BaseShuffleHandle(id, dependency), mapId, context, reporter)
@@ -156,9 +161,14 @@ private final class FileWriteProcessor(metrics: Map[String, SQLMetric])
       reporter.incWriteTime(System.nanoTime - start)
     }
 
+    // Of each partition's count of rows, so it shows rows that have moved but not their order.
+    val rows = new Array[Long](dependency.partitioner.numPartitions)
+    def checksum = rows.foldLeft(0L)((sum, count) => XXH64.hashLong(count, sum))
+
     try {
       val runs = output.lots.map { case (execution, sizes) =>
         timed(execution.appendBlocks(written.toPath))
+        for ((count, partition) <- sizes.rows.zipWithIndex) rows(partition) += count
         reporter.incRecordsWritten(sizes.rows.sum)
         reporter.incBytesWritten(sizes.bytes.sum)
         sizes.bytes
@@ -171,7 +181,7 @@ private final class FileWriteProcessor(metrics: Map[String, SQLMetric])
         // Each block has its own checksum.
         resolver.writeMetadataFileAndCommit(id, mapId, lengths, Array.empty, whole)
       }
-      MapStatus(env.blockManager.shuffleServerId, lengths, mapId)
+      Shim.mapStatus(lengths, mapId, checksum)
     } finally Seq(written, merged).foreach(_.delete())
   }
 

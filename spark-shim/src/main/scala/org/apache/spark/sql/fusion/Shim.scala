@@ -22,7 +22,7 @@ import org.apache.spark.util.Utils
  * `private` is crossed here, which is public to the JVM: `--jars` has a class loader of its own,
  * from which Java's package-private members are out of reach.
  */
-object Shim extends ChangedIn40 with ChangedIn41 with ChangedIn43 {
+object Shim extends ChangedIn40 with ChangedIn41 with ChangedIn42 with ChangedIn43 {
 
   /** A setting's value, unless this release of Spark has no such setting. */
   def setting(conf: SQLConf, key: String): Option[String] =
