@@ -28,7 +28,7 @@ fn internal(error: impl std::fmt::Debug) -> Error {
     Error::Internal(format!("Cranelift: {error:?}"))
 }
 
-fn host() -> Result<OwnedTargetIsa> {
+pub(crate) fn flags() -> Result<settings::Flags> {
     let mut flags = settings::builder();
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
     let values = [
@@ -41,6 +41,10 @@ fn host() -> Result<OwnedTargetIsa> {
         ("enable_alias_analysis", "false"),
     ];
     values.iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(internal)?;
+    Ok(settings::Flags::new(flags))
+}
+
+fn host() -> Result<OwnedTargetIsa> {
     let mut target: isa::Builder =
         cranelift_native::builder().map_err(|why| unsupported!("this CPU: {why}"))?;
     let above_avx2 =
@@ -52,7 +56,7 @@ fn host() -> Result<OwnedTargetIsa> {
     {
         features.iter().try_for_each(|feature| target.set(feature, "false")).map_err(internal)?;
     }
-    target.finish(settings::Flags::new(flags)).map_err(internal)
+    target.finish(flags()?).map_err(internal)
 }
 
 /// The assembly that the JIT makes of `routine` for this CPU. A prefetch is listed as a byte load.

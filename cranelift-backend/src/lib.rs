@@ -2,6 +2,8 @@
 //!
 //! Variants are compiled when a batch first needs them, and shared through one bounded cache.
 
+#[cfg(test)]
+mod aarch64;
 mod cache;
 mod code;
 mod prefetch;
