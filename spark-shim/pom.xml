@@ -197,7 +197,7 @@
             <fusion.test.corpus>${fusion.test.corpus}</fusion.test.corpus>
             <fusion.test.scripts>${fusion.test.scripts}</fusion.test.scripts>
           </systemProperties>
-          <argLine>-Xmx2g -XX:ReservedCodeCacheSize=256m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.net=ALL-UNNAMED --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/sun.util.calendar=ALL-UNNAMED --add-opens=java.base/sun.security.action=ALL-UNNAMED</argLine>
+          <argLine>-Xmx2g -XX:ReservedCodeCacheSize=256m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC --add-opens=java.base/java.io=ALL-UNNAMED --add-opens=java.base/java.lang.invoke=ALL-UNNAMED --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.net=ALL-UNNAMED --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/sun.util.calendar=ALL-UNNAMED --add-opens=java.base/sun.security.action=ALL-UNNAMED</argLine>
         </configuration>
       </plugin>
       <plugin>
@@ -256,6 +256,15 @@
         <main.folders>src/main/spark-3.5,src/main/spark-3.5-4.0,src/main/spark-3.5-4.1,src/main/spark-3.5-4.2</main.folders>
         <test.folders>src/test/spark-3.5,src/test/spark-3.5-4.0,src/test/spark-3.5-4.1,src/test/spark-3.5-4.2</test.folders>
       </properties>
+      <dependencies>
+        <!-- This Hive needs it to list its UDFs. -->
+        <dependency>
+          <groupId>org.codehaus.jackson</groupId>
+          <artifactId>jackson-mapper-asl</artifactId>
+          <version>1.9.13</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
     </profile>
     <profile>
       <id>spark-4.0</id>

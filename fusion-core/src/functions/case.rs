@@ -1,4 +1,5 @@
 //! Letter case, by the full mappings of Unicode 16 for no particular language, as Spark 4.1 has it.
+//! Later versions of Spark follow Unicode 17.
 
 use super::characters::of_one_string;
 use super::entry::is_ascii;
@@ -10,6 +11,12 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     }),
     of_one_string("lower", "A string in lower case, by Unicode 16.", |_| {
         Body::infallible(|_, _| Ok(kernel(u8::to_ascii_lowercase, lower)))
+    }),
+    of_one_string("upper_unicode_17", "A string in upper case, by Unicode 17.", |_| {
+        Body::infallible(|_, _| Ok(kernel(u8::to_ascii_uppercase, str::to_uppercase)))
+    }),
+    of_one_string("lower_unicode_17", "A string in lower case, by Unicode 17.", |_| {
+        Body::infallible(|_, _| Ok(kernel(u8::to_ascii_lowercase, str::to_lowercase)))
     }),
 ];
 

@@ -1,7 +1,6 @@
 package dev.fusion.spark
 
 import org.apache.spark.sql.DataFrame
-import org.apache.spark.sql.catalyst.FunctionIdentifier
 import org.apache.spark.sql.catalyst.expressions.aggregate.BloomFilterAggregate
 import org.scalatest.exceptions.TestFailedException
 
@@ -144,9 +143,9 @@ class AggregateSuite extends SparkSuite {
     spark.sessionState.functionRegistry.createOrReplaceTempFunction(
       "bloom",
       all => new BloomFilterAggregate(all(0), all(1), all(2)),
-      "built-in")
+      "scala_udf")
     try byGroupAndNot(Seq("bloom(i64_a, 30L, 1000L)", "bloom(i8_b, 9L, 64L)"), "edges", "i16_b")
-    finally spark.sessionState.functionRegistry.dropFunction(FunctionIdentifier("bloom")): Unit
+    finally spark.sql("DROP TEMPORARY FUNCTION bloom"): Unit
   }
 
   test("buffers merge as Spark's do, and either half may be Spark's") {
@@ -157,7 +156,7 @@ class AggregateSuite extends SparkSuite {
     val sql = s"SELECT few, $measures FROM (${thirds.mkString(" UNION ALL ")}) GROUP BY few"
     native(sql)
     val expected = withoutFusion(Answer.of(spark.sql(sql)))
-    for (isPartial <- Seq(true, false)) {
+    for (isPartial <- Seq(true, false) if isPartial || Release.isBefore(4, 3)) {
       def under[T](seed: Int)(body: DataFrame => T) = withSettings(
         Settings.FallbackSeed.key -> seed,
         Settings.ConvertAlways.key -> true,

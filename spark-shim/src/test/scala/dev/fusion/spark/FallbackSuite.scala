@@ -12,7 +12,7 @@ class FallbackSuite extends SparkSuite {
   test("an operator or type that the engine lacks, over a native scan") {
     val lacking = "SELECT count_min_sketch(id, 0.5D, 0.5D, 1) FROM mixed WHERE id > 3"
     assert(stages(fallsBack(lacking, "Aggregate")).nonEmpty)
-    fallsBack("SELECT parse_json(s) FROM mixed", "the type variant")
+    if (Release.isAtLeast(4, 0)) fallsBack("SELECT parse_json(s) FROM mixed", "the type variant")
   }
 
   test("decimals that Spark does not treat exactly") {
@@ -23,6 +23,7 @@ class FallbackSuite extends SparkSuite {
   }
 
   test("collated strings") {
+    since(4, 0)
     withoutFusion {
       spark.sql("CREATE TABLE towns (s STRING COLLATE UTF8_LCASE) USING parquet")
       spark.sql("INSERT INTO towns VALUES ('Bergen'), ('BERGEN'), ('Turin')")

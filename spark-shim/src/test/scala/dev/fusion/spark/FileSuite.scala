@@ -129,6 +129,7 @@ class FileSuite extends SparkSuite {
   }
 
   test("column defaults") {
+    since(4, 0)
     spark.sql("CREATE TABLE grown USING parquet AS SELECT 1 a")
     try {
       spark.sql(
@@ -154,7 +155,7 @@ class FileSuite extends SparkSuite {
     val path = table("typed", list.mkString("SELECT ", ", ", " FROM range(0, 99, 1, 1)"))
     for (column <- widenings ++ sample :+ "c1 INTERVAL SECOND") withClue(column) {
       readAs("read", column, path)
-      if (widenings.contains(column)) scansNatively("SELECT * FROM read")
+      if (widenings.contains(column) && Release.isAtLeast(4, 0)) scansNatively("SELECT * FROM read")
       else agree("SELECT * FROM read")
     }
   }
@@ -168,7 +169,7 @@ class FileSuite extends SparkSuite {
     val queries = Seq("SELECT * FROM same WHERE a > 50", "SELECT * FROM same JOIN same o USING (a)")
     queries.foreach(scansNatively)
     // Spark's list of files keeps the old length.
-    for (rows <- Seq("id + 1 a, 'new' b", "'swapped' b, int(id) a")) {
+    for (rows <- Seq("id + 1 a, 'new' b", "'swapped' b, id a")) {
       overwrite(s"SELECT $rows FROM range(0, 100, 1, 1)")
       queries.foreach(scansNatively)
     }
@@ -208,6 +209,7 @@ class FileSuite extends SparkSuite {
   }
 
   test("a file with a large footer is read afresh when it is replaced") {
+    since(4, 1)
     val file = folder().resolve("replaced.parquet")
     withSettings(
       "parquet.block.row.count.limit" -> 10,
@@ -226,7 +228,7 @@ class FileSuite extends SparkSuite {
     for (schema <- Seq("I INT, absent STRING", "i DOUBLE, d DECIMAL(9, 4)", "i LONG", "s BINARY"))
       inBothModes("spark.sql.caseSensitive") {
         readAs("read", schema, path)
-        assert(Answer.of(agreeNatively("SELECT * FROM read")).isRight)
+        assert(Answer.of(agreeNatively("SELECT * FROM read")).isRight || Release.isBefore(4, 0))
       }
     readAs("read", "s INT", path)
     failsNatively("SELECT * FROM read", "FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH")

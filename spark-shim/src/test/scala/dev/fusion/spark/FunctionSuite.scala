@@ -49,8 +49,8 @@ class FunctionSuite extends SparkSuite {
   test("floats round as their digits do") {
     table(
       "floats",
-      """SELECT (xxhash64(id) >> cast(id % 64 AS INT)) / pow(10, id % 7) tens,
-        |  (xxhash64(id) >> cast(id % 64 AS INT)) / pow(2, id % 13) twos
+      """SELECT shiftright(xxhash64(id), int(id % 64)) / pow(10, id % 7) tens,
+        |  shiftright(xxhash64(id), int(id % 64)) / pow(2, id % 13) twos
         |FROM range(20000)""".stripMargin
     )
     val calls = for {
@@ -117,7 +117,7 @@ class FunctionSuite extends SparkSuite {
     agree("SELECT t, count(*) FROM (SELECT struct(k, id % 2) t FROM parts) GROUP BY t")
     agree("SELECT struct(k, s) t FROM parts DISTRIBUTE BY t")
     agree("SELECT struct(k, struct(s)) FROM parts")
-    agree("SELECT struct() FROM parts")
+    if (Release.isAtLeast(4, 0)) agree("SELECT struct() FROM parts")
   }
 
   test("variances have Spark's bits, in either half") {

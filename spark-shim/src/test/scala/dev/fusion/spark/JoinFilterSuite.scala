@@ -40,7 +40,7 @@ class JoinFilterSuite extends SparkSuite {
           s"sales s JOIN $Few b ON s.buyer = b.buyer",
           s"$Few b LEFT JOIN sales s ON s.buyer = b.buyer",
           s"sales s RIGHT JOIN $Few b ON s.name = b.name",
-          s"$Few b LEFT ANTI JOIN sales s ON s.buyer = b.buyer AND s.amount > b.town",
+          s"$Few b LEFT ANTI JOIN sales s ON s.buyer = b.buyer AND s.amount + 5 > b.town",
           s"sales s LEFT SEMI JOIN $Few b ON s.buyer <=> b.buyer",
           s"(SELECT buyer who, max(id) FROM sales GROUP BY buyer) JOIN $Few ON who = buyer"
         )) {
@@ -78,7 +78,7 @@ class JoinFilterSuite extends SparkSuite {
       failsNatively(s"SELECT x FROM ($failing) JOIN $Few USING (buyer)", "DIVIDE_BY_ZERO")
       table(
         "debts",
-        "SELECT id % 2000 buyer, IF(id % 2000 = 8, 1L << 62, 1) debt FROM range(40000)")
+        "SELECT id % 2000 buyer, IF(id % 2000 = 8, shiftleft(1L, 62), 1) debt FROM range(40000)")
       val sums = "SELECT buyer, sum(debt) x FROM debts GROUP BY buyer"
       failsNatively(s"SELECT x FROM ($sums) JOIN $Few USING (buyer)", "ARITHMETIC_OVERFLOW")
       agree(s"SELECT * FROM (SELECT * FROM sales ORDER BY id LIMIT 99) JOIN $Few USING (buyer)")

@@ -212,6 +212,7 @@ class NestedSuite extends ExpressionChecks {
   }
 
   test("a query that is collected as Arrow gives the engine's batches") {
+    since(4, 1)
     created
     val batches = "spark.sql.execution.arrow.maxRecordsPerBatch" -> 999
     for (codec <- Seq("none", "zstd"); rows <- Seq("id > 3", "id + k < -9")) inBothModes(Adaptive) {

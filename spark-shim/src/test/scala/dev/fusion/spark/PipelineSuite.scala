@@ -30,7 +30,7 @@ class PipelineSuite extends SparkSuite {
     )
     spark
       .sql(
-        "SELECT 'City number 1' town, 0.25::DECIMAL(4, 2) rate UNION SELECT 'City number 2', 0.05")
+        "SELECT 'City number 1' town, CAST(0.25 AS DECIMAL(4, 2)) rate UNION SELECT 'City number 2', 0.05")
       .createOrReplaceTempView("rates")
     spark.table("orders")
   }

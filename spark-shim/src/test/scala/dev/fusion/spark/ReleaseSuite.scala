@@ -18,11 +18,17 @@ class ReleaseSuite extends SparkSuite {
       "asinh(real), acosh(real), wide / 3, map(real, 1), text LIKE '_😀%'",
       "mask(text, '😀'), translate(text, 'a', char(0)), split(text, '', 2)",
       "overlay(text PLACING 'x' FROM 2147483647 FOR 5)",
+      "substring_index(text, 'a', -2147483648), slice(array(id, k, 1), 2, 2147483647)",
+      "upper(concat(text, '\ua7cf')), lower(concat(text, '\ua7ce'))",
       "ceil(real)",
       "int(time)",
       "id % k"
     )
     check(values.map(own => s"SELECT $own FROM releases"): _*)
+  }
+
+  test("aggregates") {
+    check("SELECT k, stddev(1e200), covar_pop(1e200, 1e200), median(real) FROM releases GROUP BY k")
   }
 
   test("collections") {

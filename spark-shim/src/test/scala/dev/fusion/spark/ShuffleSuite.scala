@@ -131,9 +131,10 @@ class ShuffleSuite extends SparkSuite {
   }
 
   test("the two sides of a join may use different shuffles") {
-    val files = folder().resolve("json").toString
-    spark.sql("SELECT DISTINCT wide, s FROM facts").write.json(files)
-    spark.read.schema("wide DECIMAL(25, 0), s STRING").json(files).createOrReplaceTempView("texts")
+    // Rows from an RDD are not worth copying in.
+    val texts = spark.sql("SELECT DISTINCT wide, s FROM facts")
+    val rows = spark.sparkContext.parallelize(texts.collect().toSeq, 2)
+    spark.createDataFrame(rows, texts.schema).createOrReplaceTempView("texts")
     withSettings(NoBroadcast, Partitions -> 5)(inBothModes(Adaptive) {
       val query = agree("SELECT count(*), sum(id) FROM facts JOIN texts USING (wide, s)")
       assert(exchanges(query).nonEmpty && nodes(query) { case e: ShuffleExchangeExec =>

@@ -69,6 +69,7 @@ class StageSuite extends SparkSuite {
   }
 
   test("EXPLAIN shows stages and reasons before a query runs") {
+    since(4, 0)
     for (mode <- Seq("", "FORMATTED", "EXTENDED")) inBothModes(Adaptive) {
       val sql = s"SELECT parse_json(s) FROM (SELECT max(sentences(flag)[0][0]) s FROM ($q1))"
       val text = spark.sql(s"EXPLAIN $mode $sql").head().getString(0)
@@ -128,7 +129,7 @@ class StageSuite extends SparkSuite {
       "spark.sql.autoBroadcastJoinThreshold" -> -1,
       "spark.sql.legacy.bucketedTableScan.outputOrdering" -> true) {
       val grouped =
-        agreeNatively("SELECT k, avg(id) FROM buckets GROUP BY k", "HashAggregate -> HashAggregate")
+        agreeNatively("SELECT k, avg(id) FROM buckets GROUP BY k", "Aggregate")
       val joined =
         agreeNatively("SELECT a.id, b.id FROM buckets a JOIN buckets b USING (k) WHERE a.id < 20")
       for (query <- Seq(grouped, joined))

@@ -55,7 +55,7 @@ class StrideSuite extends SparkSuite {
       both(f > 5, k) FROM strided WHERE id % 9 > 0""")
     def message =
       intercept[Exception](spark.sql("SELECT parted(id, k) FROM strided").collect()).getMessage
-        .replaceAll("(?s).*(\\[FAILED_EXECUTE_UDF.*?SQLSTATE).*", "$1")
+        .replaceAll("(?s).*(\\[FAILED_EXECUTE_UDF[^\\n]*).*", "$1")
         .replaceAll("Lambda[^)]*", "")
     assert(message == withoutFusion(message) && message.contains("parted"))
   }

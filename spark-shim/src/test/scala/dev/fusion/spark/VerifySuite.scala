@@ -9,7 +9,7 @@ class VerifySuite extends SparkSuite {
   private lazy val created: Unit = {
     table(
       "checked",
-      """SELECT id, id % 7 k, sin(id) * 1e6 x, IF(id % 5 = 0, NULL, concat('it''s ', id % 3)) s
+      """SELECT id, id % 7 k, sin(id) * 1e6 x, IF(id % 5 = 0, NULL, concat("it's ", id % 3)) s
         |FROM range(0, 3000, 1, 3)""".stripMargin
     )
     spark.udf.register("in_fusion", udf(VerifySuite.inFusion _)): Unit

@@ -17,12 +17,17 @@ import org.apache.spark.sql.internal.SQLConf
  */
 object Reports {
   def of(plan: SparkPlan): Report = SQLConf.withExistingConf(plan.conf) {
-    val survey = new Survey(Settings.Enabled(plan.conf), foresees = !isRunning(plan))
+    val survey = new Survey(whyOff(plan), foresees = !isRunning(plan))
     survey.visit(plan, isPlanned = true)
     val text = (survey.summary ++ Settings.mistakes(plan.conf)).map(_ + "\n").mkString
     val hidden = plan.conf.stringRedactionPattern
     new Report(survey.native, survey.spark, hidden.fold(text)(_.replaceAllIn(text, "(redacted)")))
   }
+
+  private def whyOff(plan: SparkPlan): Option[String] =
+    if (!plan.session.sessionState.columnarRules.exists(_.preColumnarTransitions eq StagePlanner))
+      Some("The plugin is not active: check spark.plugins, and the driver's log")
+    else Option.unless(Settings.Enabled(plan.conf))(s"${Settings.Enabled.key} is false")
 
   /** Spark explains a running query to its listeners after each stage, which must stay cheap. */
   private def isRunning(plan: SparkPlan): Boolean =
@@ -40,14 +45,14 @@ object Reports {
     case _ => false
   }
 
-  private final class Survey(isEnabled: Boolean, foresees: Boolean) {
+  private final class Survey(whyOff: Option[String], foresees: Boolean) {
     var native: Int = 0
     var spark: Int = 0
     private val lines = ArrayBuffer.empty[String]
     private var isWhole = true
 
     def summary: Seq[String] =
-      if (!isEnabled && native == 0) Seq(s"${Settings.Enabled.key} is false")
+      if (whyOff.nonEmpty && native == 0) whyOff.toList
       else if (!isWhole) lines.toVector
       else {
         val all = native + spark
@@ -59,7 +64,7 @@ object Reports {
         visit(adaptive.executedPlan, isPlanned = true)
       case adaptive: AdaptiveSparkPlanExec =>
         val current = adaptive.executedPlan
-        visit(if (foresees) StagePlanner(current) else current, isPlanned = foresees)
+        visit(if (foresees && whyOff.isEmpty) StagePlanner(current) else current, isPlanned = foresees)
       case stage: QueryStageExec => visit(stage.plan, isPlanned = true)
       case command: CommandResultExec => visit(command.commandPhysicalPlan, isPlanned)
       case _: FusionCacheScanExec => native += 1

@@ -25,6 +25,7 @@ private[spark] object Aggregates {
   def relation(op: BaseAggregateExec, input: Message, writer: PlanWriter): Message = {
     Refusal.when(op.isStreaming, "a streaming aggregate")
     val measures = Hoisted.measures(op)
+    measures.filter(merges).map(_.aggregateFunction).foreach(Changes.checkMerge)
     // Buffers are the input's last columns. Their ids change whenever a function is copied.
     val buffers = measures.filter(merges).flatMap(_.aggregateFunction.inputAggBufferAttributes)
     val own = op.child.output.dropRight(buffers.length) ++ buffers

@@ -18,6 +18,22 @@ private[substrait] object Changes {
   def check(e: Expression): Unit =
     Refusal.when(differs(e), s"${e.prettyName} as Spark $SPARK_VERSION defines it")
 
+  /** From Spark 4.3, a buffer is merged with an empty one by another formula. */
+  def checkMerge(function: AggregateFunction): Unit = function match {
+    case _: CentralMomentAgg | _: Covariance | _: PearsonCorrelation | _: RegrSlope |
+        _: RegrIntercept =>
+      Refusal.when(isFrom43, s"merging ${function.prettyName} as Spark $SPARK_VERSION defines it")
+    case _ =>
+  }
+
+  /** Whether the engine's last step of `percentile` rounds as Spark's does. */
+  def interpolatesAlike: Boolean = !isFrom43
+
+  /** Only to be asked while ICU's case mappings are on. */
+  lazy val hasUnicode17: Boolean = gives(EqualTo(Upper(Literal("\ua7cf")), Literal("\ua7ce")), true)
+
+  private val isFrom43 = Release.isAtLeast(4, 3)
+
   private val isReference = Release.isAtLeast(4, 1, 4) && Release.isBefore(4, 2)
 
   private val isSpark3 = Release.isBefore(4, 0)
@@ -31,8 +47,7 @@ private[substrait] object Changes {
   private def differs(expression: Expression): Boolean = expression match {
     case _: Asinh | _: Acosh => !hasSameInverses
     case e: Divide => e.dataType.isInstanceOf[DecimalType] && !dividesWithSpareDigit
-    case Like(_, pattern, _) =>
-      StringLiteral.unapply(pattern).forall(_.exists(_.isSurrogate)) && !likesSurrogates
+    case Like(_, pattern, _) => mayHave(pattern)(_.isSurrogate) && !likesSurrogates
     // Their error for the least value is another.
     case UnaryMinus(value, true) => isSpark3 && isSmall(value.dataType)
     case Abs(value, true) => isSpark3 && isSmall(value.dataType)
@@ -41,7 +56,13 @@ private[substrait] object Changes {
     case Substring(bytes, start, _) if bytes.dataType == BinaryType =>
       !isReference && IntegerLiteral.unapply(start).forall(_ < 0)
     // It picks another instant where a day's start comes twice.
-    case e: TruncTimestamp => Release.isAtLeast(4, 3) && !e.zoneId.getRules.isFixedOffset
+    case e: TruncTimestamp => isFrom43 && !e.zoneId.getRules.isFixedOffset
+    // A NUL no longer drops its character.
+    case e: StringTranslate => isFrom43 && mayHave(e.replaceExpr)(_ == 0)
+    case e: Mask => isFrom43 && e.children.tail.exists(mayHave(_)(_.isSurrogate))
+    // These no longer overflow.
+    case SubstringIndex(_, _, count) => isFrom43 && mayBeExtreme(count)
+    case Slice(_, _, length) => isFrom43 && mayBeExtreme(length)
     case e: Cast => differsAsCast(e)
     case e: RoundBase => isEarlyPatch && mayHaveFewerDigits(e.left)
     case _: ToNumber | _: TryToNumber => isEarlyPatch || Release.isBefore(4, 1)
@@ -87,6 +108,14 @@ private[substrait] object Changes {
   /** `RESPECT NULLS`, from Spark 4.2. */
   private def keepsNulls(collection: Expression) =
     collection.dataType.asInstanceOf[ArrayType].containsNull
+
+  private def mayHave(text: Expression)(test: Char => Boolean) = text match {
+    case Literal(value, _) => value != null && value.toString.exists(test)
+    case _ => true
+  }
+
+  private def mayBeExtreme(number: Expression) =
+    IntegerLiteral.unapply(number).forall(_.toLong.abs > (1 << 30))
 
   private def isSmall(of: DataType) = of == ByteType || of == ShortType
 

@@ -99,7 +99,8 @@ private[substrait] object Measures {
   private def result(function: AggregateFunction): Expression = function match {
     case declared: DeclarativeAggregate => declared.evaluateExpression
     case pivot: PivotFirst => CreateArray(pivot.aggBufferAttributes)
-    case e: Percentile if isNumber(e.child) => percentiles(e, "percentile_between")
+    case e: Percentile if isNumber(e.child) && Changes.interpolatesAlike =>
+      percentiles(e, "percentile_between")
     case e: PercentileDisc if isNumber(e.child) && !e.legacyCalculation =>
       percentiles(e, "percentile_among")
     case _ =>

@@ -103,7 +103,8 @@ private[substrait] object Strings {
       s"$function by the JVM's case mappings")
     val language = Locale.getDefault.getLanguage
     Refusal.when(TailoredLanguages(language), s"$function in the language $language")
-    Call(function, Seq(text))
+    val isNewer = function != "initcap" && Changes.hasUnicode17
+    Call(if (isNewer) s"${function}_unicode_17" else function, Seq(text))
   }
 }
 
