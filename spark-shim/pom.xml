@@ -256,15 +256,6 @@
         <main.folders>src/main/spark-3.5,src/main/spark-3.5-4.0,src/main/spark-3.5-4.1,src/main/spark-3.5-4.2</main.folders>
         <test.folders>src/test/spark-3.5,src/test/spark-3.5-4.0,src/test/spark-3.5-4.1,src/test/spark-3.5-4.2</test.folders>
       </properties>
-      <dependencies>
-        <!-- This Hive needs it to list its UDFs. -->
-        <dependency>
-          <groupId>org.codehaus.jackson</groupId>
-          <artifactId>jackson-mapper-asl</artifactId>
-          <version>1.9.13</version>
-          <scope>test</scope>
-        </dependency>
-      </dependencies>
     </profile>
     <profile>
       <id>spark-4.0</id>

@@ -70,8 +70,10 @@ class FusionExtensions extends (SparkSessionExtensions => Unit) {
         override def preColumnarTransitions: Rule[SparkPlan] = StagePlanner
 
         override def postColumnarTransitions: Rule[SparkPlan] = new Rule[SparkPlan] {
-          override def apply(plan: SparkPlan): SparkPlan =
-            FusionToArrowExec.onTop(Exchanges.KeepOnTop(Broadcasts.WithoutConversions(plan)))
+          override def apply(plan: SparkPlan): SparkPlan = {
+            val needed = Exchanges.KeepOnTop(Broadcasts.WithoutConversions(plan))
+            FusionToArrowExec.onTop(Exchanges.withRowsOfBlocks(needed))
+          }
         }
       }
     }

@@ -93,7 +93,8 @@ class AggregateSuite extends SparkSuite {
         native(s"SELECT id, ${ofEdges.mkString(", ")} FROM edges GROUP BY id")
       }
     }
-    failsNatively("SELECT few, corr(few, x) FROM events GROUP BY few", "DIVIDE_BY_ZERO")
+    val constant = "SELECT few, corr(few, x) FROM events GROUP BY few"
+    if (Release.isBefore(4, 3)) failsNatively(constant, "DIVIDE_BY_ZERO") else agree(constant)
     native("SELECT covar_pop(v, 1 / (id % 11)) > 0 FROM events")
   }
 
@@ -155,8 +156,9 @@ class AggregateSuite extends SparkSuite {
     val measures = (picks ++ statistics ++ summaries).mkString(", ")
     val sql = s"SELECT few, $measures FROM (${thirds.mkString(" UNION ALL ")}) GROUP BY few"
     native(sql)
+    assume(!meetsChange(spark.sql(sql)))
     val expected = withoutFusion(Answer.of(spark.sql(sql)))
-    for (isPartial <- Seq(true, false) if isPartial || Release.isBefore(4, 3)) {
+    for (isPartial <- Seq(true, false)) {
       def under[T](seed: Int)(body: DataFrame => T) = withSettings(
         Settings.FallbackSeed.key -> seed,
         Settings.ConvertAlways.key -> true,

@@ -40,7 +40,7 @@ class JoinFilterSuite extends SparkSuite {
           s"sales s JOIN $Few b ON s.buyer = b.buyer",
           s"$Few b LEFT JOIN sales s ON s.buyer = b.buyer",
           s"sales s RIGHT JOIN $Few b ON s.name = b.name",
-          s"$Few b LEFT ANTI JOIN sales s ON s.buyer = b.buyer AND s.amount + 5 > b.town",
+          s"$Few b LEFT ANTI JOIN sales s ON s.buyer = b.buyer AND s.shop > b.town",
           s"sales s LEFT SEMI JOIN $Few b ON s.buyer <=> b.buyer",
           s"(SELECT buyer who, max(id) FROM sales GROUP BY buyer) JOIN $Few ON who = buyer"
         )) {

@@ -47,6 +47,13 @@ class ReleaseSuite extends SparkSuite {
     }
   }
 
+  test("Spark's operator and shuffle above a native shuffle") {
+    val sketches = "SELECT id, hex(count_min_sketch(k, 0.5D, 0.5D, 1)) s FROM moved GROUP BY id"
+    assert(rows.toFile.exists)
+    spark.sql("SELECT * FROM releases DISTRIBUTE BY k").createOrReplaceTempView("moved")
+    assert(explain(agree(sketches)).contains("FusionExchange"))
+  }
+
   test("the EXPLAIN statement has Fusion's section") {
     val text = spark.sql("EXPLAIN SELECT id + 1 FROM range(9)").first().getString(0)
     assert(text.contains("== Physical Plan ==") && text.contains("FusionStage runs"))

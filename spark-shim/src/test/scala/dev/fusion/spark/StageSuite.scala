@@ -156,7 +156,8 @@ class StageSuite extends SparkSuite {
     failsNatively("SELECT cast(id * 100 AS TINYINT) FROM risky", "CAST_OVERFLOW")
     failsNatively("SELECT cast(id AS DECIMAL(1, 1)) FROM risky", "NUMERIC_VALUE_OUT_OF_RANGE")
     val cast =
-      intercept[ArithmeticException](spark.sql("SELECT tinyint(id * 100) FROM risky").collect())
+      intercept[Exception](spark.sql("SELECT tinyint(id * 100) FROM risky").collect())
+    assert(cast.isInstanceOf[ArithmeticException] || Release.isBefore(4, 0))
     assert(cast.getMessage.contains("of the type \"BIGINT\" cannot be cast to \"TINYINT\""))
   }
 

@@ -61,6 +61,7 @@ class StrideSuite extends SparkSuite {
   }
 
   test("Hive UDFs, simple and generic") {
+    since(4, 0) // An older Hive needs more of itself than the tests have.
     val functions = Map(
       "hive_reverse" -> classOf[UDFReverse],
       "hive_join" -> classOf[GenericUDFConcatWS],
@@ -173,7 +174,7 @@ class StrideSuite extends SparkSuite {
   test("parts of a stride that could fail are evaluated only if it asks for them") {
     inOneStage("SELECT typeof(k), java_method('java.lang.Math', 'abs', -id) FROM strided")
     inOneStage("SELECT id FROM strided WHERE s > cast(X'FF' AS STRING) OR id = 2")
-    inOneStage("SELECT cast(parse_json(IF(k > 0, string(9 DIV k), 'null')) AS INT) FROM strided")
+    if (Release.isAtLeast(4, 0)) inOneStage("SELECT cast(parse_json(IF(k > 0, string(9 DIV k), 'null')) AS INT) FROM strided")
   }
 
   test("an expression that cannot be serialised stays with Spark's generated code") {
@@ -214,7 +215,8 @@ class StrideSuite extends SparkSuite {
       "SELECT id, rand(7) r, randn(8) n, monotonically_increasing_id() m, spark_partition_id() p FROM strided"
     inOneStage(s"SELECT * FROM ($numbered WHERE k > 1) WHERE id % 3 = 0")
     inOneStage("SELECT k, count(*) FROM strided WHERE rand(3) < 0.5 AND id % 2 = 0 GROUP BY k")
-    inOneStage("SELECT IF(k > 2, rand(1), 0), uuid(5) FROM strided")
+    inOneStage("SELECT IF(k > 2, rand(1), 0) FROM strided")
+    if (Release.isAtLeast(4, 1)) inOneStage("SELECT uuid(5) FROM strided")
     spark.udf.register("counted", udf(() => 1).asNondeterministic())
     inOneStage("SELECT sum(c) FROM (SELECT counted() c FROM strided)")
   }

@@ -188,6 +188,7 @@ object SubmittedJob {
     val groups =
       spark.read.parquet(arguments(0)).selectExpr("id % 7 k").groupBy("k").count().collect()
     println(s"groups ${groups.length} of ${groups.map(_.getLong(1)).sum} rows")
+    query.explain()
     println(Fusion.report(query))
     spark.stop()
   }

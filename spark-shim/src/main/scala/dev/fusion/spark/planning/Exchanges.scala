@@ -1,6 +1,6 @@
 package dev.fusion.spark.planning
 
-import dev.fusion.spark.Refusal
+import dev.fusion.spark.{Refusal, Release}
 import dev.fusion.spark.execution._
 import dev.fusion.spark.substrait.{Aggregates, Types}
 import org.apache.spark.sql.catalyst.expressions.{Alias, Ascending, Attribute, SortOrder}
@@ -117,4 +117,11 @@ object Exchanges {
       case _ => plan
     }
   }
+
+  def withRowsOfBlocks(plan: SparkPlan): SparkPlan =
+    if (Release.isAtLeast(4, 1)) plan
+    else
+      plan.transformUp {
+        case ColumnarToRowExec(blocks) if givesBlocks(blocks) => new RowsOfBlocksExec(blocks)
+      }
 }
