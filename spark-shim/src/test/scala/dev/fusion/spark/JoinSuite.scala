@@ -101,8 +101,7 @@ class JoinSuite extends SparkSuite {
 
   test("a join that stays Spark's gets its sorts, or its relation, back") {
     tables
-    // From 4.3, Spark's own joins serialise their conditions.
-    assume(Release.isBefore(4, 3))
+    assume(SparkSuite.isMainVersion, "the joins of some versions serialise their conditions")
     for (hint <- Seq("MERGE", "BROADCAST")) inBothModes(Adaptive) {
       val on = s"l.k = r.k AND ${Rooted.registered(spark)}(length(r.s)) < l.v"
       val query = agree(s"SELECT /*+ $hint(r) */ l.v, r.v FROM jl l JOIN jr r ON $on")

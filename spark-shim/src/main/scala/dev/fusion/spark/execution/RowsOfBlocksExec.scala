@@ -10,6 +10,8 @@ private[spark] final class RowsOfBlocksExec(blocks: SparkPlan) extends ColumnarT
   override def nodeName: String = "ColumnarToRow"
 
   // Spark keeps a node in place of one that it equals.
+  override def equals(other: Any): Boolean = canEqual(other) && super.equals(other)
+
   override def canEqual(other: Any): Boolean = other.isInstanceOf[RowsOfBlocksExec]
 
   override protected def doCanonicalize(): SparkPlan = child.canonicalized
