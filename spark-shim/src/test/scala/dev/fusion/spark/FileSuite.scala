@@ -63,7 +63,9 @@ class FileSuite extends SparkSuite {
   }
 
   test("a file that names no calendar is read as the setting says") {
-    val file = foreign("required int32 d (DATE)", Seq(-200000, 5).map(day => (row: Group) => row.add(0, day)))
+    val file = foreign(
+      "required int32 d (DATE)",
+      Seq(-200000, 5).map(day => (row: Group) => row.add(0, day)))
     val (sql, mode) =
       (s"SELECT d FROM parquet.`$file`", "spark.sql.parquet.datetimeRebaseModeInRead")
     for (each <- Seq("CORRECTED", "LEGACY")) withSettings(mode -> each)(scansNatively(sql))

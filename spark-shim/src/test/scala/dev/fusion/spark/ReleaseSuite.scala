@@ -6,7 +6,8 @@ class ReleaseSuite extends SparkSuite {
     "releases",
     """SELECT id, id % 3 k, nullif(id % 4, 0) sparse, concat('a', '😀', id) text,
       element_at(array(0D, -0D, double('NaN'), 1e-20, 1e200), int(id % 5 + 1)) real,
-      cast(id AS DECIMAL(38, 20)) wide, timestamp_seconds(id * 400000000) time FROM range(40)""")
+      cast(id AS DECIMAL(38, 20)) wide, timestamp_seconds(id * 400000000) time FROM range(40)"""
+  )
 
   private def check(queries: String*): Unit = {
     assert(rows.toFile.exists)

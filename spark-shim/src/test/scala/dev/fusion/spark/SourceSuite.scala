@@ -24,8 +24,10 @@ class SourceSuite extends SparkSuite {
             "SELECT sum(id) FROM second WHERE p = 2 GROUP BY id % 2"
         )) assert(sparkOperators(agreeNatively(sql, "FusionScan")).isEmpty)
       val pruned = agree("SELECT id FROM second WHERE p = 1 AND q = 0")
-      assert(nodes(pruned) { case scan: FusionScanExec => scan.metrics("numFiles").value } == Seq(2))
-      withSettings("spark.sql.parquet.aggregatePushdown" -> true)(agree("SELECT max(id) FROM second"))
+      assert(
+        nodes(pruned) { case scan: FusionScanExec => scan.metrics("numFiles").value } == Seq(2))
+      withSettings("spark.sql.parquet.aggregatePushdown" -> true)(
+        agree("SELECT max(id) FROM second"))
     }
   }
 

@@ -174,7 +174,8 @@ class StrideSuite extends SparkSuite {
   test("parts of a stride that could fail are evaluated only if it asks for them") {
     inOneStage("SELECT typeof(k), java_method('java.lang.Math', 'abs', -id) FROM strided")
     inOneStage("SELECT id FROM strided WHERE s > cast(X'FF' AS STRING) OR id = 2")
-    if (Release.isAtLeast(4, 0)) inOneStage("SELECT cast(parse_json(IF(k > 0, string(9 DIV k), 'null')) AS INT) FROM strided")
+    if (Release.isAtLeast(4, 0))
+      inOneStage("SELECT cast(parse_json(IF(k > 0, string(9 DIV k), 'null')) AS INT) FROM strided")
   }
 
   test("an expression that cannot be serialised stays with Spark's generated code") {

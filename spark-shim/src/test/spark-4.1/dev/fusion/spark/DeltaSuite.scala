@@ -55,7 +55,8 @@ class DeltaSuite extends SparkSuite {
     withSettings("spark.sql.files.maxPartitionBytes" -> 150000) {
       native(s"SELECT p, count(*), sum(n.a), max(s) FROM $t WHERE k > 1 AND id > 2000 GROUP BY p")
     }
-    native(s"SELECT id, _metadata.row_id, _metadata.row_index, _metadata.row_commit_version FROM $t")
+    native(
+      s"SELECT id, _metadata.row_id, _metadata.row_index, _metadata.row_commit_version FROM $t")
     native(s"SELECT input_file_name() f, count(*) FROM $t GROUP BY f")
     // Equal scans of two versions must not share an exchange.
     def at(version: Int) = s"(SELECT k, sum(id) v FROM $t VERSION AS OF $version GROUP BY k)"

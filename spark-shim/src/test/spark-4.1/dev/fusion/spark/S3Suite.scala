@@ -30,7 +30,8 @@ class S3Suite extends SparkSuite with BeforeAndAfterAll {
 
   /** Writes locally and uploads, since a commit on S3 takes dozens of requests for each file. */
   private def upload(name: String, query: String, partitionBy: String*): Path = {
-    val (local, remote) = (table(name, query, partitionBy: _*), new Path(S3Server.BUCKET + "/" + name))
+    val (local, remote) =
+      (table(name, query, partitionBy: _*), new Path(S3Server.BUCKET + "/" + name))
     system.copyFromLocalFile(new Path(local.toUri), remote)
     spark.read.parquet(remote.toString).createOrReplaceTempView(name)
     remote
@@ -81,7 +82,8 @@ class S3Suite extends SparkSuite with BeforeAndAfterAll {
   }
 
   test("a write arrives whole") {
-    val (rows, to) = (spark.range(0, 5000, 1, 1).selectExpr("id", "id % 7 k"), S3Server.BUCKET + "/out")
+    val (rows, to) =
+      (spark.range(0, 5000, 1, 1).selectExpr("id", "id % 7 k"), S3Server.BUCKET + "/out")
     rows.write.parquet(to)
     assert(withoutFusion(Answer.of(spark.read.parquet(to)) == Answer.of(rows)))
   }

@@ -19,8 +19,10 @@ private[spark] final class DeltaFiles private (format: FileFormat) extends Seria
   import DeltaFiles._
 
   private def companion(name: String): AnyRef =
-    Class.forName(s"$Package.$name$$", true, format.getClass.getClassLoader)
-      .getField("MODULE$").get(null)
+    Class
+      .forName(s"$Package.$name$$", true, format.getClass.getClassLoader)
+      .getField("MODULE$")
+      .get(null)
 
   /** Throws a [[Refusal]] unless the table, and this release of Delta, hold no surprise. */
   def check(): Unit = {
@@ -77,8 +79,17 @@ private[spark] object DeltaFiles {
 
   /** The reader features that are honoured here, or that concern only the log. */
   private val KnownFeatures = Set(
-    "catalogManaged", "catalogOwned", "columnMapping", "deletionVectors", "timestampNtz",
-    "typeWidening", "v2Checkpoint", "vacuumProtocolCheck", "variantShredding", "variantType")
+    "catalogManaged",
+    "catalogOwned",
+    "columnMapping",
+    "deletionVectors",
+    "timestampNtz",
+    "typeWidening",
+    "v2Checkpoint",
+    "vacuumProtocolCheck",
+    "variantShredding",
+    "variantType"
+  )
 
   def of(format: FileFormat): Option[DeltaFiles] = Some(NamingFormat.without(format))
     .filter(_.getClass.getName == s"$Package.DeltaParquetFileFormat")

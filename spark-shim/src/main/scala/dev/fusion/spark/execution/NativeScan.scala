@@ -28,7 +28,8 @@ object FileLeaf {
     SparkReaderTasks -> SQLMetrics.createMetric(spark, "tasks that used Spark's reader"),
     "bytesScanned" -> SQLMetrics.createSizeMetric(spark, "bytes scanned"),
     "bytesPruned" -> SQLMetrics.createSizeMetric(spark, "bytes pruned"),
-    "rowsPruned" -> SQLMetrics.createMetric(spark, "rows pruned"))
+    "rowsPruned" -> SQLMetrics.createMetric(spark, "rows pruned")
+  )
 
   /** What the engine adds to each of a leaf's metrics. */
   def counted(counts: Execution.Counts): Map[String, Long] = Map(

@@ -64,7 +64,9 @@ object Reports {
         visit(adaptive.executedPlan, isPlanned = true)
       case adaptive: AdaptiveSparkPlanExec =>
         val current = adaptive.executedPlan
-        visit(if (foresees && whyOff.isEmpty) StagePlanner(current) else current, isPlanned = foresees)
+        visit(
+          if (foresees && whyOff.isEmpty) StagePlanner(current) else current,
+          isPlanned = foresees)
       case stage: QueryStageExec => visit(stage.plan, isPlanned = true)
       case command: CommandResultExec => visit(command.commandPhysicalPlan, isPlanned)
       case _: FusionCacheScanExec => native += 1

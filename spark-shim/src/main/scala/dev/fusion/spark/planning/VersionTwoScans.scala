@@ -45,7 +45,9 @@ private[planning] object VersionTwoScans {
       .getOrElse(column)
     val whole = LogicalRelation(relation)
     val rows = whole.copy(output = whole.output.map(same))
-    val tests = files.partitionFilters.map(_.transform { case own: AttributeReference => same(own) })
+    val tests = files.partitionFilters.map(_.transform { case own: AttributeReference =>
+      same(own)
+    })
     val kept = tests.reduceOption(And(_, _)).fold[LogicalPlan](rows)(Filter(_, rows))
     FileSourceStrategy(Project(scan.output, kept)).head
   }

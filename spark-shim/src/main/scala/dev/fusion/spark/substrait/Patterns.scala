@@ -19,7 +19,8 @@ private[substrait] object Patterns {
     case RegExpExtractAll(text, pattern, group) =>
       matching("regexp_extract_all", text, pattern, group)
     case StringSplit(text, pattern, limit) =>
-      val truncates = Shim.flag(SQLConf.get, "spark.sql.legacy.truncateForEmptyRegexSplit").getOrElse(true)
+      val truncates =
+        Shim.flag(SQLConf.get, "spark.sql.legacy.truncateForEmptyRegexSplit").getOrElse(true)
       Refusal.when(truncates && pattern == Literal(""), "split that drops the rest of a string")
       matching("split", text, pattern, limit)
     case e: StringToMap => matching("str_to_map", e.children: _*)

@@ -64,7 +64,12 @@ private[verify] object Promises {
   }
 
   private val SeeOrder = Set("MapPartitions", "MapGroups", "CoGroup", "ScriptTransformation") ++
-    Set("MapInPandas", "MapInArrow", "PythonMapInArrow", "FlatMapGroupsInPandas", "FlatMapGroupsInArrow")
+    Set(
+      "MapInPandas",
+      "MapInArrow",
+      "PythonMapInArrow",
+      "FlatMapGroupsInPandas",
+      "FlatMapGroupsInArrow")
 
   private def ofOrder(node: LogicalPlan): Option[String] = node match {
     case _ if cutsRows(node) => Some("a limit may keep other rows")

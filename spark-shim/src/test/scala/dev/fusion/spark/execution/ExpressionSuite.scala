@@ -101,7 +101,8 @@ class ExpressionSuite extends ExpressionChecks {
     // Other versions run out of memory for some parts of a binary value.
     def isTooLong(text: String, part: String) =
       !SparkSuite.isMainVersion && text == "bin_a" && part.contains("i32_b")
-    check(for (text <- texts; part <- parts if !isTooLong(text, part)) yield s"substring($text, $part)")
+    check(
+      for (text <- texts; part <- parts if !isTooLong(text, part)) yield s"substring($text, $part)")
     check(texts.map(text => s"length($text)"))
     check(Seq("concat(str_a, ', ', str_b)", "concat(bin_a, bin_b)", "concat(str_a)"))
     check(Seq("trim", "ltrim", "rtrim").map(_ + "(concat(str_a, ' ', str_b))"))

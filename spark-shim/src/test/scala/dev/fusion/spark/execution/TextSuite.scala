@@ -88,7 +88,9 @@ class TextSuite extends ExpressionChecks with SeededRows {
     digits.checkBothModes(bases.map(pair => s"conv(s, $pair)"), mostDeclined = 0)
     digits.check(Seq("unhex(s)", "to_binary(s, 'hex')"), mostDeclined = 0)
     val encoded =
-      many(200)(Base64.getMimeEncoder.encodeToString(Array.fill(random.nextInt(90))(random.nextInt().toByte)))
+      many(200)(
+        Base64.getMimeEncoder.encodeToString(
+          Array.fill(random.nextInt(90))(random.nextInt().toByte)))
     texts(encoded ++ many(100)(joined(Seq("A", "b/", "=", "\n", " ", "*", "Zm9v"), 5)))
       .check(Seq("unbase64(s)", "to_binary(s, 'base64')"))
   }

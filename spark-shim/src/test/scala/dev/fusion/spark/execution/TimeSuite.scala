@@ -50,19 +50,22 @@ class TimeSuite extends ExpressionChecks {
       anchor <- anchors
       days <- Seq(0, 0, 0, 0, -1, 1, -30, -31)
     } yield anchor * 1000000 + days * 24 * Hour +
-      pick(Seq(0, -1, 1, Hour / 4, -Hour / 4, Hour, -Hour, Hour - 1, random.self.nextLong(24 * Hour)))
+      pick(
+        Seq(0, -1, 1, Hour / 4, -Hour / 4, Hour, -Hour, Hour - 1, random.self.nextLong(24 * Hour)))
     val all = near ++ Seq(Long.MinValue, Long.MaxValue, -100000000000000000L, 253402300799999999L)
-    val rows = all.map(a => Row(a, microsToLocalDateTime(a), pick(all), pick(Seq(-1, 1, 1, 30, 13))))
-    frame("a BIGINT, ntz TIMESTAMP_NTZ, b BIGINT, n INT", rows :+ Row(null, null, null, null)).selectExpr(
-      "n",
-      "timestamp_micros(a) ts",
-      "timestamp_micros(b) other",
-      "ntz",
-      "date_from_unix_date(int(a DIV 86400000000)) day",
-      "a DIV 1000000 seconds",
-      "string(ntz) text",
-      "make_dt_interval(n, n) span"
-    )
+    val rows =
+      all.map(a => Row(a, microsToLocalDateTime(a), pick(all), pick(Seq(-1, 1, 1, 30, 13))))
+    frame("a BIGINT, ntz TIMESTAMP_NTZ, b BIGINT, n INT", rows :+ Row(null, null, null, null))
+      .selectExpr(
+        "n",
+        "timestamp_micros(a) ts",
+        "timestamp_micros(b) other",
+        "ntz",
+        "date_from_unix_date(int(a DIV 86400000000)) day",
+        "a DIV 1000000 seconds",
+        "string(ntz) text",
+        "make_dt_interval(n, n) span"
+      )
   }
 
   private val units = Seq("MICROSECOND", "MILLISECOND", "SECOND", "MINUTE", "HOUR", "DAY") ++

@@ -118,7 +118,9 @@ final class RandomTables(random: Random, wild: Boolean) {
       val size =
         if (isEdge) edge else BigInteger.valueOf(random.between(if (wild) 0L else 1L, 999L))
       new JavaDecimal(pick(size, size, size.negate), d.scale)
-    case BinaryType => if (isEdge) Array.fill(random.nextInt(20))(random.nextInt().toByte) else text.getBytes("UTF-8")
+    case BinaryType =>
+      if (isEdge) Array.fill(random.nextInt(20))(random.nextInt().toByte)
+      else text.getBytes("UTF-8")
     case DateType => moment.toLocalDate
     case TimestampType => moment.toInstant(ZoneOffset.UTC)
     case TimestampNTZType => moment
@@ -139,6 +141,8 @@ final class RandomTables(random: Random, wild: Boolean) {
       val values = fields.zip(nulls).map { case (field, share) => value(field.dataType, share) }
       Row.fromSeq(Seq[Any](id, if (id % 13 == 5) null else random.between(-3, 7)) ++ values)
     }
-    spark.createDataFrame(all.toList.asJava, StructType(StructType.fromDDL("id INT, k INT") ++ fields))
+    spark.createDataFrame(
+      all.toList.asJava,
+      StructType(StructType.fromDDL("id INT, k INT") ++ fields))
   }
 }

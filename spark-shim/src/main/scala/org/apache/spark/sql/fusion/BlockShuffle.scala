@@ -63,7 +63,8 @@ final class BlockShuffle(
     if (direct) blocks else BlockWriteProcessor.countingRows(blocks, metrics),
     new PartitionIdPassthrough(partitions),
     new RelocatableBlockSerializer,
-    if (direct) new FileWriteProcessor(metrics) else new BlockWriteProcessor(metrics))
+    if (direct) new FileWriteProcessor(metrics) else new BlockWriteProcessor(metrics)
+  )
 
   /** One partition for each of `specs`, as `present` gives its blocks. */
   def read[T: ClassTag](specs: Array[ShufflePartitionSpec])(
