@@ -8,6 +8,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use super::options::Options;
 use crate::install;
 use crate::project::{Project, Run, announce};
 use crate::versions::Spark;
@@ -72,7 +73,8 @@ pub struct Served {
 
 impl Served {
     /// `tables` is the folder of the Parquet tables.
-    pub fn start(project: &Project, source: Source, spark: Spark, tables: &Path) -> Result<Self> {
+    pub fn start(project: &Project, options: &Options, tables: &Path) -> Result<Self> {
+        let Options { source, spark, .. } = *options;
         let folder = match source {
             Source::Parquet => tables.to_owned(),
             _ => tables.with_added_extension(source.name()),
@@ -85,6 +87,8 @@ impl Served {
                 "spark.sql.extensions=io.delta.sql.DeltaSparkSessionExtension".into(),
                 "spark.sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog"
                     .into(),
+                // Like Spark's 200 shuffle partitions, its 50 for each log suit a cluster.
+                format!("spark.databricks.delta.snapshotPartitions={}", options.threads),
             ],
             Source::Iceberg => vec![
                 "spark.sql.catalog.lake=org.apache.iceberg.spark.SparkCatalog".into(),

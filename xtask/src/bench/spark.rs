@@ -110,7 +110,7 @@ impl<'a> Race<'a> {
         let queries = data::queries(project, options)?;
         let tables = data::tables(project, options, &queries.tables)?;
         let submit = Submit::new(project, options, &name(options))?;
-        let served = Served::start(project, options.source, options.spark, &tables)?;
+        let served = Served::start(project, options, &tables)?;
         let race = Race { project, options, submit, queries, served, jar };
         race.copy_tables(&tables).map(|()| race)
     }
