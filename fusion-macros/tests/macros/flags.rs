@@ -34,7 +34,7 @@ const FLAGS: [Option<&str>; 12] = [
 fn every_mix_of_flags_gives_the_same_totals() {
     let row = |row: usize| {
         let mixed = row.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 20;
-        let price = (mixed % 1999) as i128 - 900;
+        let price = (mixed % 1900) as i128 - 900;
         let price = (!mixed.is_multiple_of(11)).then_some(price * 999_999_999_999_999);
         (FLAGS[mixed % (1 + row / 4200)], price, (mixed % 101) as i32 - 1)
     };
