@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod answers;
+mod cases;
 mod check;
 mod data;
 mod errors;

@@ -27,6 +27,7 @@ mod nested;
 mod numbers;
 pub mod percentile;
 mod strings;
+pub(crate) mod tables;
 mod text;
 mod time;
 
@@ -48,6 +49,7 @@ const FAMILIES: &[&[Definition]] = &[
     comparison::FUNCTIONS,
     logic::FUNCTIONS,
     membership::FUNCTIONS,
+    tables::FUNCTIONS,
     bloom::FUNCTIONS,
     percentile::FUNCTIONS,
     cast::FUNCTIONS,

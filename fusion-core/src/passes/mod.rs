@@ -2,6 +2,7 @@
 //!
 //! No pass makes a query fail that would not have.
 
+mod cases;
 mod fold;
 mod joins;
 mod prune;
@@ -24,6 +25,7 @@ pub const PASSES: &[(&str, Pass)] = &[
     ("fold constants", fold::fold_constants),
     ("push down", pushdown::push_down),
     ("prune columns", prune::prune_columns),
+    ("tabulate cases", cases::tabulate_cases),
 ];
 
 pub(crate) fn optimize(plan: &Plan) -> Result<Plan> {

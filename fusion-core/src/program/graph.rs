@@ -257,7 +257,7 @@ impl Adder<'_> {
     ) -> Result<Id> {
         let ids = match function.order() {
             _ if function.name() == "case" => return self.add_case(function, args, guard),
-            _ if function.name() == "in" => {
+            _ if matches!(function.name(), "in" | "interval_of" | "pick") => {
                 // The list stays in the call, however long it is.
                 let value = self.add(&args[0], guard)?;
                 return Ok(self.graph.place(

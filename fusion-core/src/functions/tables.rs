@@ -1,0 +1,145 @@
+//! Tables of literals, which take the place of a long CASE.
+
+use super::entry::{Constants, literal_int, stored_as};
+use super::{Body, Call, Definition, Kernel, Order, same};
+use crate::{DataType, Result, Scalar, View, invalid, unsupported};
+use bytemuck::Pod;
+
+/// A search starts from one of at most this many even buckets, which fit the first cache.
+const BUCKET_BITS: u32 = 12;
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    Definition {
+        name: "interval_of",
+        summary: "How many of the ascending `i64` literals after the first argument are at most its stored integer.",
+        result: |args, _| {
+            let (value, bounds) = args.split_first()?;
+            (is_searchable(*value) && same(bounds)? == DataType::Int64).then_some(DataType::Int32)
+        },
+        order: Order::All,
+        body: |_| Body::infallible(search),
+    },
+    Definition {
+        name: "pick",
+        summary: "The literal at a position among the other arguments, from 0. Outside them, the last.",
+        result: |args, _| match args {
+            [DataType::Int32, entries @ ..] => same(entries).filter(|all| !all.is_nested()),
+            _ => None,
+        },
+        order: Order::All,
+        body: |call| match call.literals[1..].contains(&Some(Scalar::Null)) {
+            true => Body::partial(pick),
+            false => Body::infallible(pick),
+        },
+    },
+];
+
+/// Whether values of the type are ordered as integers of at most 64 bits.
+pub(crate) fn is_searchable(data_type: DataType) -> bool {
+    data_type.range().is_some() && data_type != DataType::Boolean && data_type.width() <= 8
+}
+
+/// A branch-free binary search, of which a table of buckets takes the first steps.
+struct Search {
+    /// Distances from `origin`, and then enough that are too far for any search to pass.
+    bounds: Vec<u64>,
+    origin: i64,
+    span: u64,
+    shift: u32,
+    /// For each bucket, the bounds that lie before it.
+    starts: Vec<u32>,
+    /// A power of two above the most bounds in a bucket.
+    window: usize,
+    count: usize,
+}
+
+impl Search {
+    fn new(ascending: &[i64]) -> Search {
+        let (origin, count) = (ascending[0], ascending.len());
+        let mut bounds: Vec<u64> = ascending.iter().map(|bound| bound.abs_diff(origin)).collect();
+        let span = bounds[count - 1];
+        let bits = (count.ilog2() + 4).min(BUCKET_BITS);
+        let shift = (u64::BITS - span.leading_zeros()).saturating_sub(bits);
+        let before = |bucket| bounds.partition_point(|bound| bound >> shift < bucket) as u32;
+        let starts: Vec<u32> = (0..=(span >> shift) + 1).map(before).collect();
+        let fullest = starts.array_windows().map(|[start, end]| end - start).max().unwrap_or(0);
+        let window = (fullest as usize + 1).next_power_of_two();
+        bounds.resize(count + window, u64::MAX);
+        Search { bounds, origin, span, shift, starts, window, count }
+    }
+
+    /// Each step is taken for all rows, whose loads then overlap.
+    fn run<T: Copy + Into<i64>>(&self, values: &[T], found: &mut [u32]) {
+        let distance = |value: T| value.into().wrapping_sub(self.origin) as u64;
+        for (found, &value) in found.iter_mut().zip(values) {
+            *found = self.starts[(distance(value).min(self.span) >> self.shift) as usize];
+        }
+        for step in (0..self.window.ilog2()).rev().map(|bit| 1 << bit) {
+            for (found, &value) in found.iter_mut().zip(values) {
+                let passes = self.bounds[(*found + step - 1) as usize] <= distance(value);
+                *found += step * u32::from(passes);
+            }
+        }
+        for (found, &value) in found.iter_mut().zip(values) {
+            *found = (*found).min(self.count as u32) * u32::from(value.into() >= self.origin);
+        }
+    }
+}
+
+fn search(call: &Call, _: Constants) -> Result<Kernel> {
+    let bounds = (1..call.args.len()).map(|at| literal_int(call, at)).collect::<Result<Vec<_>>>()?;
+    if !bounds.is_sorted_by(|a, b| a < b) {
+        return Err(invalid!("the bounds of interval_of must ascend"));
+    }
+    let (search, of) = (Search::new(&bounds), call.args[0]);
+    Ok(Box::new(move |batch| {
+        let found = bytemuck::cast_slice_mut(batch.results);
+        stored_as!(of, T => search.run(batch.args[0].values::<T>(), found); 1 i8, 2 i16, 4 i32, _ i64);
+        Ok(())
+    }))
+}
+
+fn pick(call: &Call, _: Constants) -> Result<Kernel> {
+    let entries: Option<Vec<Scalar>> = call.literals[1..].iter().cloned().collect();
+    let entries = entries.ok_or_else(|| unsupported!("pick of values that are not literals"))?;
+    let valid: Vec<u8> = entries.iter().map(|entry| u8::from(*entry != Scalar::Null)).collect();
+    let values: Kernel = match call.result {
+        of if of.is_bytes() => pick_strings(entries),
+        of => stored_as!(of, T => {
+            let table: Vec<T> = entries.iter().map(|entry| entry.bits(of) as T).collect();
+            Box::new(move |batch| {
+                gather(&table, batch.args[0].values(), bytemuck::cast_slice_mut(batch.results));
+                Ok(())
+            })
+        }),
+    };
+    if !valid.contains(&0) {
+        return Ok(values);
+    }
+    Ok(Box::new(move |batch| {
+        let rows = batch.validity.iter_mut().zip(batch.args[0].values::<u32>());
+        rows.for_each(|(own, &at)| *own &= valid[(at as usize).min(valid.len() - 1)]);
+        values(batch)
+    }))
+}
+
+/// A long string is copied once for each batch that has it.
+fn pick_strings(entries: Vec<Scalar>) -> Kernel {
+    let text = |entry| if let Scalar::Bytes(bytes) = entry { bytes } else { Vec::new() };
+    let texts: Vec<Vec<u8>> = entries.into_iter().map(text).collect();
+    Box::new(move |batch| {
+        let (positions, mut is_used) = (batch.args[0].values::<u32>(), vec![false; texts.len()]);
+        positions.iter().for_each(|&at| is_used[(at as usize).min(texts.len() - 1)] = true);
+        let keep = |(text, is_used): (&Vec<u8>, bool)| batch.heap.keep(if is_used { text } else { &[] });
+        let views: Vec<View> = texts.iter().zip(is_used).map(keep).collect();
+        gather(&views, positions, bytemuck::cast_slice_mut(batch.results));
+        Ok(())
+    })
+}
+
+fn gather<T: Pod>(table: &[T], positions: &[u32], results: &mut [T]) {
+    let Some(last) = table.len().checked_sub(1) else { return };
+    for (result, &at) in results.iter_mut().zip(positions) {
+        *result = table[(at as usize).min(last)];
+    }
+}
