@@ -1,5 +1,6 @@
 """SQL on DataFusion, DuckDB or Polars, or DataFusion's plan for it on the `fusion` command."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,7 @@ def on_datafusion() -> Engine:
 
 def on_duckdb() -> Engine:
     database = duckdb.connect(config={"threads": threads, "memory_limit": f"{memory_gb}GiB"})
+    database.execute("CREATE OR REPLACE MACRO regexp_like(text, pattern) AS regexp_matches(text, pattern)")
     for table, folder in tables.items():
         database.read_parquet(f"{folder}/*.parquet").create_view(table)
     return lambda sql: lambda: database.sql(sql).to_arrow_table()
@@ -72,11 +74,19 @@ ENGINES = {
     "fusion": on_fusion,
 }
 
-engine = ENGINES[name]()
-for query in queries:
+
+def measure(engine: Engine, query: str) -> None:
     run, seconds = engine(Path(texts, f"{query}.sql").read_text()), []
     for _ in range(int(runs)):
         start = time.perf_counter()
         answer = run()
         seconds.append(time.perf_counter() - start)
     report(query, seconds, list(zip(*(own.to_pylist() for own in answer.columns), strict=True)))
+
+
+chosen = ENGINES[name]()
+for each in queries:
+    try:
+        measure(chosen, each)
+    except Exception as failure:  # An engine may lack a function.
+        print(json.dumps({"query": each, "error": str(failure).splitlines()[0]}), flush=True)

@@ -50,7 +50,7 @@ usage: cargo xtask COMMAND
 
 options (docs/benchmarks.md has the details):
   --scale N  --queries 1,6  --engines A,B  --runs N  --threads N  --memory GB
-  --writer generator|spark  --suite tpch|tpcds|functions|writes  --partitioned  --executor
+  --writer generator|spark  --suite tpch|tpcds|functions|logs|writes  --partitioned  --executor
   --spark X.Y  --source parquet|delta|iceberg|s3  --conf KEY=VALUE";
 
 fn main() -> Result<()> {

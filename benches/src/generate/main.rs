@@ -1,5 +1,6 @@
 //! Writes the benchmarks' tables as Parquet, and the TPC-H queries as SQL.
 
+mod logs;
 mod numbers;
 mod tpcds;
 mod tpch;
@@ -17,6 +18,7 @@ fn main() -> Result<()> {
             let table = match (suite, name) {
                 ("tpch", _) => tpch::table(name, scale.parse()?)?,
                 ("tpcds", _) => tpcds::table(name, scale.parse()?)?,
+                ("logs", "requests") => logs::table(scale.parse()?),
                 ("expressions", "numbers") => numbers::table(scale.parse()?),
                 _ => bail!("there is no table {name} in a suite called {suite}"),
             };

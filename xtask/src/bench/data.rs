@@ -33,6 +33,7 @@ pub enum Suite {
     Tpch,
     Tpcds,
     Functions,
+    Logs,
     /// Statements that write, on TPC-H's tables.
     Writes,
     Expressions,
@@ -44,6 +45,7 @@ impl Suite {
             Self::Tpch => "tpch",
             Self::Tpcds => "tpcds",
             Self::Functions => "functions",
+            Self::Logs => "logs",
             Self::Writes => "writes",
             Self::Expressions => "expressions",
         }
@@ -59,10 +61,10 @@ impl FromStr for Suite {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let mut suites = [Self::Tpch, Self::Tpcds, Self::Functions, Self::Writes].into_iter();
+        let mut suites = [Self::Tpch, Self::Tpcds, Self::Functions, Self::Logs, Self::Writes].into_iter();
         suites
             .find(|suite| suite.name() == name)
-            .ok_or("the suites are tpch, tpcds, functions and writes")
+            .ok_or("the suites are tpch, tpcds, functions, logs and writes")
     }
 }
 
@@ -86,6 +88,8 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
         (project.cached("queries/tpcds", fetch)?, TPCDS_TABLES)
     } else if options.suite == Suite::Functions {
         (project.root.join("benches/spark/functions"), "events labels")
+    } else if options.suite == Suite::Logs {
+        (project.root.join("benches/logs"), "requests")
     } else if options.suite == Suite::Writes {
         (project.root.join("benches/spark/writes").join(options.source.name()), TPCH_TABLES)
     } else {

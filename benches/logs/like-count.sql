@@ -1,0 +1,1 @@
+SELECT count(*) AS n FROM requests WHERE url LIKE '%checkout%'
