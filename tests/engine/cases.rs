@@ -85,7 +85,8 @@ fn random_cases() {
         let mut random = Rng::with_seed(seed);
         let tested = random.choice([Int8, Int16, Int32, Int64, Date, Timestamp, MONEY]).unwrap();
         let wide = Decimal { precision: 30, scale: 4 };
-        let of = random.choice([Boolean, Int8, Int64, Float32, Float64, MONEY, wide, String]).unwrap();
+        let of =
+            random.choice([Boolean, Int8, Int64, Float32, Float64, MONEY, wide, String]).unwrap();
         let function = random.choice(["add", "multiply", "divide", "remainder"]).unwrap();
         let options = random.choice([Options::ANSI, Options::LEGACY, Options::TRY]).unwrap();
         let fields = vec![Field::new("x", tested, random.bool()), Field::new("y", of, true)];
@@ -93,11 +94,13 @@ fn random_cases() {
             .map(|profile| data::rows(&fields, profile, 200, &mut random));
         let (arms, subject) = (random.usize(8..60), Expr::column(0, tested));
         let mut make = Generator { random, options, subject };
-        let mut args = Vec::from_iter((0..arms).flat_map(|_| [make.condition(), make.value(of, function)]));
+        let mut args =
+            Vec::from_iter((0..arms).flat_map(|_| [make.condition(), make.value(of, function)]));
         args.push(make.value(of, function));
         let plan = Plan::scan("t", fields).project(vec![("v".into(), make.call("case", args))]);
         let query = Query::new(plan.unwrap(), vec![]).unwrap();
-        searches += u64::from(fusion::jit::compile(&query).unwrap().explain().contains("interval_of"));
+        searches +=
+            u64::from(fusion::jit::compile(&query).unwrap().explain().contains("interval_of"));
         let subject = Subject::jit(query);
         rows.into_iter().for_each(|rows| subject.matches_on(rows, &FORMS));
     }
@@ -115,7 +118,9 @@ fn bounds_at_the_ends_of_the_type_and_close_together() {
     };
     let args = bounds.iter().enumerate().flat_map(arm).chain([number(-1)]).collect();
     let case = Expr::call("case", args, Options::ANSI).unwrap();
-    let plan = Plan::scan("t", vec![Field::new("x", Int64, false)]).project(vec![("v".into(), case)]);
+    let plan =
+        Plan::scan("t", vec![Field::new("x", Int64, false)]).project(vec![("v".into(), case)]);
     let values = bounds.iter().flat_map(|at| [-1, 0, 1].map(|step| [at.saturating_add(step)]));
-    Subject::jit(Query::new(plan.unwrap(), vec![]).unwrap()).matches_on(data::integers(values), &FORMS);
+    Subject::jit(Query::new(plan.unwrap(), vec![]).unwrap())
+        .matches_on(data::integers(values), &FORMS);
 }

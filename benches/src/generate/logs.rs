@@ -21,8 +21,12 @@ const WORDS: &str = "account basket catalog checkout search image video review o
 const METHODS: [&str; 5] = ["GET", "POST", "PUT", "HEAD", "DELETE"];
 const STATUSES: [i16; 9] = [200, 304, 302, 404, 204, 401, 500, 429, 503];
 const LEVELS: [&str; 4] = ["INFO", "DEBUG", "WARN", "ERROR"];
-const SYSTEMS: [&str; 4] =
-    ["Windows NT 10.0; Win64; x64", "Linux; Android 14", "iPhone; CPU OS 17_4", "X11; Linux x86_64"];
+const SYSTEMS: [&str; 4] = [
+    "Windows NT 10.0; Win64; x64",
+    "Linux; Android 14",
+    "iPhone; CPU OS 17_4",
+    "X11; Linux x86_64",
+];
 
 /// A number below `count`, each about as likely as one over its rank.
 fn skewed(random: &mut Rng, count: u64) -> u64 {
@@ -129,7 +133,8 @@ fn batch(ids: std::ops::Range<usize>, rows: u64) -> RecordBatch {
             0 => column!(format!("tag_{at}"), StringArray, absent, |_| {
                 texts.0[skewed(random, values) as usize % texts.0.len()]
             }),
-            _ => column!(format!("count_{at}"), Int32Array, absent, |_| skewed(random, values) as i32),
+            _ => column!(format!("count_{at}"), Int32Array, absent, |_| skewed(random, values)
+                as i32),
         }
     }
     RecordBatch::try_from_iter_with_nullable(columns).expect("equal lengths")

@@ -87,7 +87,8 @@ impl Search {
 }
 
 fn search(call: &Call, _: Constants) -> Result<Kernel> {
-    let bounds = (1..call.args.len()).map(|at| literal_int(call, at)).collect::<Result<Vec<_>>>()?;
+    let bounds =
+        (1..call.args.len()).map(|at| literal_int(call, at)).collect::<Result<Vec<_>>>()?;
     if !bounds.is_sorted_by(|a, b| a < b) {
         return Err(invalid!("the bounds of interval_of must ascend"));
     }
@@ -130,7 +131,8 @@ fn pick_strings(entries: Vec<Scalar>) -> Kernel {
     Box::new(move |batch| {
         let (positions, mut is_used) = (batch.args[0].values::<u32>(), vec![false; texts.len()]);
         positions.iter().for_each(|&at| is_used[(at as usize).min(texts.len() - 1)] = true);
-        let keep = |(text, is_used): (&Vec<u8>, bool)| batch.heap.keep(if is_used { text } else { &[] });
+        let keep =
+            |(text, is_used): (&Vec<u8>, bool)| batch.heap.keep(if is_used { text } else { &[] });
         let views: Vec<View> = texts.iter().zip(is_used).map(keep).collect();
         gather(&views, positions, bytemuck::cast_slice_mut(batch.results));
         Ok(())

@@ -61,7 +61,8 @@ impl FromStr for Suite {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let mut suites = [Self::Tpch, Self::Tpcds, Self::Functions, Self::Logs, Self::Writes].into_iter();
+        let mut suites =
+            [Self::Tpch, Self::Tpcds, Self::Functions, Self::Logs, Self::Writes].into_iter();
         suites
             .find(|suite| suite.name() == name)
             .ok_or("the suites are tpch, tpcds, functions, logs and writes")

@@ -42,7 +42,8 @@ fn is_long_case(expr: &Expr) -> bool {
 }
 
 fn has_long_case(plan: &Plan) -> bool {
-    let holds = |expr: &Expr| expr.fold(&mut |part, below| below.contains(&true) || is_long_case(part));
+    let holds =
+        |expr: &Expr| expr.fold(&mut |part, below| below.contains(&true) || is_long_case(part));
     let own = match plan.operator() {
         Operator::Filter(predicate) => holds(predicate),
         Operator::Project(columns) => columns.iter().any(holds),
@@ -104,7 +105,8 @@ fn table(
     let bounds = bounds.iter().map(|&bound| Expr::literal(Scalar::Int(bound), DataType::Int64));
     let searched = [Ok(subject.clone())].into_iter().chain(bounds).collect::<Result<Vec<_>>>()?;
     let interval = Expr::plain("interval_of", searched)?;
-    let values: Vec<&Expr> = arms.iter().map(|arm| arm.map_or(otherwise, |at| values[at])).collect();
+    let values: Vec<&Expr> =
+        arms.iter().map(|arm| arm.map_or(otherwise, |at| values[at])).collect();
     let mut pairs = Vec::new();
     for form in forms {
         let is_own: Vec<bool> = values.iter().map(|value| has_form(value, form)).collect();
@@ -113,7 +115,8 @@ fn table(
             true => merged(&interval, &Vec::from_iter(&tests))?,
             false => Expr::plain("is_not_null", [interval.clone()])?,
         });
-        let own = values.iter().zip(is_own).map(|(value, is_own)| if is_own { value } else { form });
+        let own =
+            values.iter().zip(is_own).map(|(value, is_own)| if is_own { value } else { form });
         pairs.push(merged(&interval, &own.collect::<Vec<_>>())?);
     }
     Ok(Some(pairs))
@@ -121,11 +124,13 @@ fn table(
 
 /// Where each interval but the first starts, and the first arm that each takes.
 fn intervals(taken: &[Ranges]) -> (Vec<i128>, Vec<Option<usize>>) {
-    let mut bounds: Vec<i128> = taken.iter().flatten().flat_map(|own| [own.start, own.end]).collect();
+    let mut bounds: Vec<i128> =
+        taken.iter().flatten().flat_map(|own| [own.start, own.end]).collect();
     bounds.retain(|&bound| ALL.start < bound && bound < ALL.end);
     bounds.sort_unstable();
     bounds.dedup();
-    let (mut arms, mut open) = (vec![None; bounds.len() + 1], BTreeSet::from_iter(0..=bounds.len()));
+    let (mut arms, mut open) =
+        (vec![None; bounds.len() + 1], BTreeSet::from_iter(0..=bounds.len()));
     let interval_of = |value: i128| bounds.partition_point(|&bound| bound <= value);
     for (arm, ranges) in taken.iter().enumerate() {
         for range in ranges {
@@ -142,11 +147,15 @@ fn merged(interval: &Expr, values: &[&Expr]) -> Result<Expr> {
     match first.kind() {
         _ if values.iter().all(|value| is_same(value, first)) => Ok(first.clone()),
         ExprKind::Call(function, args, options) => {
-            let arg = |at| merged(interval, &Vec::from_iter(values.iter().map(|own| &own.args()[at])));
+            let arg =
+                |at| merged(interval, &Vec::from_iter(values.iter().map(|own| &own.args()[at])));
             let args = (0..args.len()).map(arg).collect::<Result<_>>()?;
             Expr::apply(*function, args, Some(first.data_type()), *options)
         }
-        _ => Expr::plain("pick", Vec::from_iter([&interval].into_iter().chain(values).copied().cloned())),
+        _ => Expr::plain(
+            "pick",
+            Vec::from_iter([&interval].into_iter().chain(values).copied().cloned()),
+        ),
     }
 }
 
@@ -169,7 +178,8 @@ fn matches(a: &Expr, b: &Expr, any_literal: bool, budget: &mut usize) -> bool {
         && match (a.kind(), b.kind()) {
             (ExprKind::Literal(x), ExprKind::Literal(y)) => any_literal || x == y,
             (ExprKind::Call(f, x, options), ExprKind::Call(g, y, same)) => {
-                let is_inline = || matches!(Call::new(*f, x, a.data_type(), *options).body(), Body::Inline(_));
+                let is_inline =
+                    || matches!(Call::new(*f, x, a.data_type(), *options).body(), Body::Inline(_));
                 let is_plain = ARITHMETIC.contains(&f.name()) && any_literal && is_inline();
                 (f, options, x.len()) == (g, same, y.len())
                     && x.iter().zip(y).all(|(x, y)| matches(x, y, is_plain, budget))
