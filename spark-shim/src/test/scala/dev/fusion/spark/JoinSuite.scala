@@ -101,11 +101,11 @@ class JoinSuite extends SparkSuite {
 
   test("a join that stays Spark's gets its sorts, or its relation, back") {
     tables
-    assume(SparkSuite.isMainVersion, "the joins of some versions serialise their conditions")
     for (hint <- Seq("MERGE", "BROADCAST")) inBothModes(Adaptive) {
       val on = s"l.k = r.k AND ${Rooted.registered(spark)}(length(r.s)) < l.v"
       val query = agree(s"SELECT /*+ $hint(r) */ l.v, r.v FROM jl l JOIN jr r ON $on")
       assert(nodes(query) { case join: BaseJoinExec => join }.length == 1)
+      assert(Answer.of(query).exists(_.nonEmpty))
     }
   }
 
