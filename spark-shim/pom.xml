@@ -162,6 +162,8 @@
         <configuration>
           <!-- Plain scalac: the incremental compiler costs more to set up than it saves. -->
           <recompileMode>all</recompileMode>
+          <!-- Scala 2.12 cannot parse records, and javac has run by then. -->
+          <sendJavaToScalac>false</sendJavaToScalac>
           <args>
             <arg>-deprecation</arg>
             <arg>-feature</arg>

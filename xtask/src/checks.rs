@@ -30,6 +30,11 @@ pub fn frontends(project: &Project) -> Result<()> {
     frontends::test(project)
 }
 
+pub fn smoke(project: &Project) -> Result<()> {
+    project.cargo("build --workspace --lib --bins --tests").run()?;
+    plugin::smoke(project)
+}
+
 /// Building DataFusion takes too long for CI.
 pub fn datafusion(project: &Project) -> Result<()> {
     project.cargo(&format!("test {DATAFUSION} -- --show-output")).run()

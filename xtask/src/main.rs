@@ -22,6 +22,7 @@ usage: cargo xtask COMMAND
   test                  run the tests of Rust, the command, Python, C and the JVM
   test frontends        run only those of the command, Python and C
   test datafusion       compare the DataFusion binding with plain DataFusion
+  test smoke            run only the smoke test on the oldest and the newest Spark
   test versions         run the JVM tests on every version of Spark, or on each --spark X.Y
   test pyspark          test PySpark, spark-submit, spark-sql, Spark Connect and --packages
   long                  run the tests at each CPU level, and those that take minutes
@@ -68,6 +69,7 @@ fn main() -> Result<()> {
             None => finish(arguments).and_then(|()| checks::test(&project)),
             Some("frontends") => finish(arguments).and_then(|()| checks::frontends(&project)),
             Some("datafusion") => finish(arguments).and_then(|()| checks::datafusion(&project)),
+            Some("smoke") => finish(arguments).and_then(|()| checks::smoke(&project)),
             Some("versions") => plugin::test_versions(&project, arguments),
             Some("pyspark") => finish(arguments).and_then(|()| plugin::test_python(&project)),
             Some(other) => bail!("there are no tests called {other}\n\n{USAGE}"),

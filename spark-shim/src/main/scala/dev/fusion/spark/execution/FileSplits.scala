@@ -8,8 +8,8 @@ import dev.fusion.api.Inputs
 import org.apache.hadoop.fs.Path
 import org.apache.spark.Partition
 import org.apache.spark.broadcast.Broadcast
+import org.apache.spark.sql.catalyst.CatalystTypeConverters
 import org.apache.spark.sql.execution.datasources.{FilePartition, PartitionedFile}
-import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.util.SerializableConfiguration
 
@@ -40,11 +40,17 @@ private[execution] final case class FileSplits(
       .filter(_ => splits.length == own.length)
   }
 
+  /** Spark's own method for this has other parameters in some patch releases. */
+  private def metadata(name: String, file: PartitionedFile): Any = {
+    def listed = file.otherConstantMetadataColumnValues.getOrElse(name, null)
+    CatalystTypeConverters.convertToCatalyst(extractors.get(name).fold(listed)(_(file)))
+  }
+
   private def split(file: PartitionedFile, deleted: BitSet): Inputs.Split = {
     val values = constants.zipWithIndex.map { case ((name, dataType), i) =>
       val row = file.partitionValues
       val value = metadataColumns.lift(i - (constants.length - metadataColumns.length)) match {
-        case Some(field) => Shim.metadataValue(field, file, extractors, dataType)
+        case Some(field) => metadata(field, file)
         case None => if (row.isNullAt(i)) null else row.get(i, dataType)
       }
       name -> (if (value == null) null else Values.of(value, dataType))

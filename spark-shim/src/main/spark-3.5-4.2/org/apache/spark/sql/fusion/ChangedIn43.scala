@@ -3,20 +3,11 @@ package org.apache.spark.sql.fusion
 import org.apache.spark.SparkEnv
 import org.apache.spark.shuffle.ShuffleManager
 import org.apache.spark.sql.catalyst.expressions.Expression
-import org.apache.spark.sql.execution.datasources.{FileFormat, PartitionedFile}
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec
-import org.apache.spark.sql.types.DataType
 
 /** What Spark 4.3 changed, as it was before. */
 trait ChangedIn43 {
   private[fusion] def shuffleManager: ShuffleManager = SparkEnv.get.shuffleManager
-
-  def metadataValue(
-      name: String,
-      file: PartitionedFile,
-      extractors: Map[String, PartitionedFile => Any],
-      dataType: DataType): Any =
-    FileFormat.getFileConstantMetadataColumnValue(name, file, extractors).value
 
   /** Whether its readers run while its writers do. */
   def isPipelined(exchange: ShuffleExchangeExec): Boolean = false

@@ -3,20 +3,11 @@ package org.apache.spark.sql.fusion
 import org.apache.spark.SparkEnv
 import org.apache.spark.shuffle.ShuffleManager
 import org.apache.spark.sql.catalyst.expressions.{Ceil, Expression, Floor}
-import org.apache.spark.sql.execution.datasources.{FileFormat, PartitionedFile}
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec
-import org.apache.spark.sql.types.DataType
 
 /** What Spark 4.3 changed. */
 trait ChangedIn43 {
   private[fusion] def shuffleManager: ShuffleManager = SparkEnv.get.blockingShuffleManager
-
-  def metadataValue(
-      name: String,
-      file: PartitionedFile,
-      extractors: Map[String, PartitionedFile => Any],
-      dataType: DataType): Any =
-    FileFormat.getFileConstantMetadataColumnValue(name, file, extractors, dataType).value
 
   /** Whether its readers run while its writers do. */
   def isPipelined(exchange: ShuffleExchangeExec): Boolean = exchange.pipelined
