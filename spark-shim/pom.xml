@@ -156,13 +156,20 @@
         <version>4.9.5</version>
         <executions>
           <execution>
-            <goals><goal>compile</goal><goal>testCompile</goal></goals>
+            <id>main</id>
+            <phase>process-classes</phase>
+            <goals><goal>compile</goal></goals>
+          </execution>
+          <execution>
+            <id>tests</id>
+            <phase>process-test-classes</phase>
+            <goals><goal>testCompile</goal></goals>
           </execution>
         </executions>
         <configuration>
           <!-- Plain scalac: the incremental compiler costs more to set up than it saves. -->
           <recompileMode>all</recompileMode>
-          <!-- Scala 2.12 cannot parse records, and javac has run by then. -->
+          <!-- Scala 2.12 cannot parse records, so scalac runs after javac and reads its classes. -->
           <sendJavaToScalac>false</sendJavaToScalac>
           <args>
             <arg>-deprecation</arg>
