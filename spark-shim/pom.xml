@@ -172,6 +172,9 @@
           <!-- Scala 2.12 cannot parse records, so scalac runs after javac and reads its classes. -->
           <sendJavaToScalac>false</sendJavaToScalac>
           <args>
+            <!-- The plugin takes javac's output off the class path. -->
+            <arg>-bootclasspath</arg>
+            <arg>${project.build.outputDirectory}${path.separator}${project.build.testOutputDirectory}</arg>
             <arg>-deprecation</arg>
             <arg>-feature</arg>
             <arg>-unchecked</arg>
