@@ -268,6 +268,34 @@
         <main.folders>src/main/spark-3.5,src/main/spark-3.5-4.0,src/main/spark-3.5-4.1,src/main/spark-3.5-4.2</main.folders>
         <test.folders>src/test/spark-3.5,src/test/spark-3.5-4.0,src/test/spark-3.5-4.1,src/test/spark-3.5-4.2</test.folders>
       </properties>
+      <dependencies>
+        <!-- Spark's distributions have this, but not all of its Maven releases, so the jar does too. -->
+        <dependency>
+          <groupId>org.scala-lang.modules</groupId>
+          <artifactId>scala-collection-compat_2.12</artifactId>
+          <version>2.7.0</version>
+          <scope>provided</scope>
+        </dependency>
+      </dependencies>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <version>3.8.1</version>
+            <executions>
+              <execution>
+                <phase>prepare-package</phase>
+                <goals><goal>unpack-dependencies</goal></goals>
+                <configuration>
+                  <includeArtifactIds>scala-collection-compat_2.12</includeArtifactIds>
+                  <includes>scala/**</includes>
+                  <outputDirectory>${project.build.outputDirectory}</outputDirectory>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <profile>
       <id>spark-4.0</id>
