@@ -82,6 +82,8 @@ pub fn test_python(project: &Project) -> Result<()> {
     let tests = |pattern| {
         let mut tests = project.command(&python, "-m unittest discover spark-shim/src/test/python");
         tests.env("FUSION_JAR", &jar).env("FUSION_MAVEN_HOME", &home).env_remove("SPARK_HOME");
+        // Python's workers import the UDFs from the tests' module.
+        tests.env("PYTHONPATH", project.root.join("spark-shim/src/test/python"));
         tests.args(["--pattern", pattern]);
         tests
     };
