@@ -38,7 +38,9 @@ def on_datafusion() -> Engine:
 
 def on_duckdb() -> Engine:
     database = duckdb.connect(config={"threads": threads, "memory_limit": f"{memory_gb}GiB"})
-    database.execute("CREATE OR REPLACE MACRO regexp_like(text, pattern) AS regexp_matches(text, pattern)")
+    database.execute(
+        "CREATE OR REPLACE MACRO regexp_like(text, pattern) AS regexp_matches(text, pattern)"
+    )
     for table, folder in tables.items():
         database.read_parquet(f"{folder}/*.parquet").create_view(table)
     return lambda sql: lambda: database.sql(sql).to_arrow_table()
