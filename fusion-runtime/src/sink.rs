@@ -77,6 +77,14 @@ impl Collected {
             Collected::Stream(slots) => return frame.batch(slots).map(Progress::Batch),
             Collected::Groups(grouper) => grouper.account(),
             Collected::Rows { slots, sorter, adds_morsel } => {
+                // The other columns are then read only for the few rows that may be among the first.
+                if let Some(&key) = sorter.deciding_key().and_then(|key| slots.get(key)) {
+                    let wanted = sorter.may_want(&frame.column(key)?);
+                    frame.filter(&wanted);
+                    if frame.live() == 0 {
+                        return Ok(Progress::Working);
+                    }
+                }
                 let mut batch = frame.batch(slots)?;
                 let morsels = || vec![morsel.min(i64::MAX as u64); batch.rows];
                 batch.columns.extend(adds_morsel.then(|| Column::new(DataType::Int64, morsels())));

@@ -1,6 +1,11 @@
 //! Sorts and limits against the reference.
 
+use crate::check::Subject;
+use crate::data::{self, Profile};
 use crate::expressions::case;
+use crate::forms::FORMS;
+use fusion::DataType::{self, Boolean, Float64, Int16, Int64};
+use fusion::{Expr, Field, Plan, Query, SortOrder};
 
 case!(a_sort_is_stable
     from t { k: Option<i8>, s: Option<String> };
@@ -50,3 +55,23 @@ case!(no_rows
     from t { x: Option<i64> };
     limit 0
 );
+
+/// Later batches meet the last row so far, which may be NULL or tie with many.
+#[test]
+fn the_top_by_each_type_and_order() {
+    for of in [Boolean, Int16, Float64, DataType::decimal(38, 2).unwrap(), DataType::String] {
+        for (descending, nulls_first) in [(false, true), (true, false), (true, true)] {
+            let fields = vec![Field::new("k", of, true), Field::new("x", Int64, false)];
+            let keys = vec![(Expr::column(0, of), SortOrder { descending, nulls_first })];
+            let limit = if descending && nulls_first { 150 } else { 12 };
+            let top = Plan::scan("t", fields.clone()).sort(keys).unwrap().limit(0, Some(limit));
+            let (subject, mut random) = (
+                Subject::jit(Query::new(top.unwrap(), vec![]).unwrap()),
+                fastrand::Rng::with_seed(3),
+            );
+            let stretches = [(Profile::Small, 4500), (Profile::Extreme, 4500), (Profile::SmallWithNulls, 900)];
+            let rows = stretches.map(|(profile, count)| data::rows(&fields, profile, count, &mut random));
+            subject.matches_on(rows.concat(), &FORMS[..2]);
+        }
+    }
+}

@@ -7,14 +7,17 @@ pub(crate) use order::sorted_rows;
 
 use crate::spill::{Spilled, Spiller};
 use crate::streams::Stream;
-use crate::{BATCH_ROWS, Batch, Pool, Progress, Reservation, Selection, Source};
+use crate::{BATCH_ROWS, Batch, Column, Pool, Progress, Reservation, Selection, Source};
 use fusion_core::layout::KeyLayout;
-use fusion_core::{Result, SortOrder};
+use fusion_core::{DataType, Result, SortOrder};
 use merge::Merger;
 use std::sync::Arc;
 
 /// What sorting takes for each row, besides a second copy of the rows.
 const BYTES_PER_ROW: usize = 36;
+
+/// Under a limit, rows are sorted out when there are twice as many, and at least these.
+const LEAST_THINNED: usize = 64;
 
 /// What to do with rows. Numbers are positions of their columns.
 #[derive(Clone)]
@@ -50,20 +53,40 @@ pub(crate) struct Sorter {
     peak: (usize, usize),
     spiller: Option<Spiller>,
     runs: Vec<Spilled>,
+    /// The first key of the last row that the limit has kept.
+    bar: Option<Column>,
     pub held: Reservation,
 }
 
 impl Sorter {
     pub fn new(ordering: Ordering, pool: &Pool) -> Sorter {
         let (batches, runs, held) = (Vec::new(), Vec::new(), pool.reservation());
-        Sorter { ordering, batches, rows: 0, bytes: 0, peak: (0, 0), spiller: None, runs, held }
+        let (rows, bytes, peak, spiller, bar) = Default::default();
+        Sorter { ordering, batches, rows, bytes, peak, spiller, runs, bar, held }
+    }
+
+    /// The position of the first key, once that alone can show that a row is not wanted.
+    pub fn deciding_key(&self) -> Option<usize> {
+        self.bar.as_ref().and(self.ordering.keys.first()).map(|key| key.0)
+    }
+
+    /// Given that key, whether each row may be wanted.
+    pub fn may_want(&self, key: &Column) -> Column {
+        let wanted = match self.bar.as_ref().zip(self.ordering.keys.first()) {
+            Some((bar, &(_, order))) => order::may_reach(&key.flatten(), bar, order),
+            None => vec![1; key.len()],
+        };
+        Column::new(DataType::Boolean, wanted)
     }
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
         self.keep(batch.detach());
-        if self.rows >= self.ordering.limit.saturating_mul(2).max(4 * BATCH_ROWS) {
+        if self.rows >= self.ordering.limit.saturating_mul(2).max(LEAST_THINNED) {
             let (all, order) = self.sort()?;
-            self.keep(all.take(&Selection::new(order)).detach());
+            let kept = all.take(&Selection::new(order)).detach();
+            let key = self.ordering.keys.first().and_then(|key| kept.columns.get(key.0));
+            self.bar = key.zip(kept.rows.checked_sub(1)).map(|(key, last)| key.slice(last, 1).flatten());
+            self.keep(kept);
         }
         Ok(())
     }

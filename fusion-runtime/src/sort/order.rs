@@ -5,6 +5,7 @@
 
 use crate::{Column, Pool, for_width, kernels};
 use fusion_core::{Result, SortOrder, ir::Type};
+use std::cmp::Ordering::{Greater, Less};
 
 /// Runs shorter than this are sorted by comparison.
 const RADIX_ROWS: usize = 1024;
@@ -50,6 +51,30 @@ pub(crate) fn sorted_rows(
         }
     }
     Ok(entries.iter().take(limit).map(|entry| entry.1).collect())
+}
+
+/// A byte for each row of a flat key, which is 0 only if the row comes after the one of `bar`.
+pub(super) fn may_reach(column: &Column, bar: &Column, order: SortOrder) -> Vec<u8> {
+    let words = |column: &Column| {
+        let mut entries: Vec<Entry> = (0..column.len() as u32).map(|row| (0, row)).collect();
+        fill_words(&mut entries, column, order, 1);
+        entries
+    };
+    let is_null = bar.validity().is_some_and(|validity| validity[0] == 0);
+    let mut reaches: Vec<u8> = if is_null {
+        vec![u8::from(!order.nulls_first); column.len()]
+    } else if column.data_type().is_view() {
+        let (last, after) = (bar.bytes(0), if order.descending { Less } else { Greater });
+        (0..column.len()).map(|row| u8::from(column.bytes(row).cmp(last) != after)).collect()
+    } else {
+        let last = words(bar)[0].0;
+        words(column).iter().map(|entry| u8::from(entry.0 <= last)).collect()
+    };
+    let of_null = u8::from(order.nulls_first || is_null);
+    for (own, &valid) in reaches.iter_mut().zip(column.validity().unwrap_or_default()) {
+        *own = if valid == 0 { of_null } else { *own };
+    }
+    reaches
 }
 
 /// Moves to the front, in their order, the entries that can be among the first `wanted`.
