@@ -69,8 +69,10 @@ fn the_top_by_each_type_and_order() {
                 Subject::jit(Query::new(top.unwrap(), vec![]).unwrap()),
                 fastrand::Rng::with_seed(3),
             );
-            let stretches = [(Profile::Small, 4500), (Profile::Extreme, 4500), (Profile::SmallWithNulls, 900)];
-            let rows = stretches.map(|(profile, count)| data::rows(&fields, profile, count, &mut random));
+            let stretches =
+                [(Profile::Small, 4500), (Profile::Extreme, 4500), (Profile::SmallWithNulls, 900)];
+            let rows =
+                stretches.map(|(profile, count)| data::rows(&fields, profile, count, &mut random));
             subject.matches_on(rows.concat(), &FORMS[..2]);
         }
     }

@@ -85,7 +85,8 @@ impl Sorter {
             let (all, order) = self.sort()?;
             let kept = all.take(&Selection::new(order)).detach();
             let key = self.ordering.keys.first().and_then(|key| kept.columns.get(key.0));
-            self.bar = key.zip(kept.rows.checked_sub(1)).map(|(key, last)| key.slice(last, 1).flatten());
+            self.bar =
+                key.zip(kept.rows.checked_sub(1)).map(|(key, last)| key.slice(last, 1).flatten());
             self.keep(kept);
         }
         Ok(())
