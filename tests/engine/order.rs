@@ -60,7 +60,9 @@ case!(no_rows
 #[test]
 fn the_top_by_each_type_and_order() {
     for of in [Boolean, Int16, Float64, DataType::decimal(38, 2).unwrap(), DataType::String] {
-        for (descending, nulls_first) in [(false, true), (true, false), (true, true)] {
+        for (descending, nulls_first) in
+            [(false, false), (false, true), (true, false), (true, true)]
+        {
             let fields = vec![Field::new("k", of, true), Field::new("x", Int64, false)];
             let keys = vec![(Expr::column(0, of), SortOrder { descending, nulls_first })];
             let limit = if descending && nulls_first { 150 } else { 12 };
