@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 from datafusion.substrait import Producer
 
-from worker import report
+from worker import report, rows_of
 
 # Takes SQL, and gives what is timed.
 Engine = Callable[[str], Callable[[], pa.Table]]
@@ -83,7 +83,7 @@ def measure(engine: Engine, query: str) -> None:
         start = time.perf_counter()
         answer = run()
         seconds.append(time.perf_counter() - start)
-    report(query, seconds, list(zip(*(own.to_pylist() for own in answer.columns), strict=True)))
+    report(query, seconds, rows_of(answer))
 
 
 chosen = ENGINES[name]()

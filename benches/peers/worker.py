@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+
 Rows = Sequence[Sequence[object]]
 
 
@@ -35,6 +37,10 @@ class Job:
                 rows = run(query)
                 seconds.append(time.perf_counter() - start)
             report(query, seconds, rows)
+
+
+def rows_of(table: pa.Table) -> Rows:
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
 
 def report(query: str, seconds: list[float], rows: Rows, **more: float) -> None:

@@ -8,12 +8,15 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import org.apache.commons.io.FileUtils;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.api.java.UDF1;
+import org.apache.spark.sql.types.DataTypes;
 import scala.reflect.api.TypeTags;
 import scala.runtime.java8.JFunction1$mcJJ$sp;
 
@@ -48,7 +51,7 @@ public final class Runner {
     for (Map.Entry<String, JsonNode> table : job.get("tables").properties()) {
       Tables.read(spark, table.getValue()).createOrReplaceTempView(table.getKey());
     }
-    registerScalaUdf(spark);
+    registerUdfs(spark);
     for (JsonNode query : job.get("queries")) {
       String name = query.asText();
       String text = Files.readString(Path.of(job.get("folder").asText(), name + ".sql"));
@@ -67,12 +70,17 @@ public final class Runner {
     }
   }
 
-  /** What scalac makes of {@code spark.udf.register("cheap", (n: Long) => n % 1000 * 3 + 1)}. */
+  /** {@code cheap} is what scalac makes of {@code (n: Long) => n % 1000 * 3 + 1}. */
   @SuppressWarnings("unchecked")
-  private static void registerScalaUdf(SparkSession spark) {
+  private static void registerUdfs(SparkSession spark) {
     JFunction1$mcJJ$sp cheap = n -> n % 1000 * 3 + 1;
     var tag = ((TypeTags) scala.reflect.runtime.package$.MODULE$.universe()).TypeTag().Long();
     spark.udf().register("cheap", cheap, tag, tag);
+    UDF1<String, String> shout = text -> text.trim().toUpperCase(Locale.ROOT) + "!";
+    spark.udf().register("shout", shout, DataTypes.StringType);
+    UDF1<Double, Double> heavy =
+        x -> Math.exp(Math.sin(x)) + Math.cbrt(x) * Math.atan(x) + Math.pow(x, 0.3);
+    spark.udf().register("heavy", heavy, DataTypes.DoubleType);
   }
 
   /**

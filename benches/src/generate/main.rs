@@ -2,6 +2,7 @@
 
 mod logs;
 mod numbers;
+mod operators;
 mod tpcds;
 mod tpch;
 mod tpch_queries;
@@ -20,6 +21,9 @@ fn main() -> Result<()> {
                 ("tpcds", _) => tpcds::table(name, scale.parse()?)?,
                 ("logs", "requests") => logs::table(scale.parse()?),
                 ("expressions", "numbers") => numbers::table(scale.parse()?),
+                ("operators", "facts") => operators::facts(scale.parse()?),
+                ("operators", "others") => operators::others(scale.parse()?),
+                ("operators", "keys") => operators::keys(),
                 _ => bail!("there is no table {name} in a suite called {suite}"),
             };
             write::file(Path::new(file), &table)

@@ -8,11 +8,12 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::options::Options;
+use super::options::{GENERATOR, Options};
 use super::submit::Submit;
 use crate::project::{Project, Run};
 use crate::{install, release};
 
+const FILE: &str = "part-0.parquet";
 const TPCH_TABLES: &str = "region nation supplier customer part partsupp orders lineitem";
 const TPCDS_TABLES: &str = "call_center catalog_page catalog_returns catalog_sales customer \
     customer_address customer_demographics date_dim household_demographics income_band inventory \
@@ -34,6 +35,7 @@ pub enum Suite {
     Tpcds,
     Functions,
     Logs,
+    Operators,
     /// Statements that write, on TPC-H's tables.
     Writes,
     Expressions,
@@ -46,6 +48,7 @@ impl Suite {
             Self::Tpcds => "tpcds",
             Self::Functions => "functions",
             Self::Logs => "logs",
+            Self::Operators => "operators",
             Self::Writes => "writes",
             Self::Expressions => "expressions",
         }
@@ -62,10 +65,10 @@ impl FromStr for Suite {
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         let mut suites =
-            [Self::Tpch, Self::Tpcds, Self::Functions, Self::Logs, Self::Writes].into_iter();
+            [Self::Tpch, Self::Tpcds, Self::Functions, Self::Logs, Self::Operators, Self::Writes].into_iter();
         suites
             .find(|suite| suite.name() == name)
-            .ok_or("the suites are tpch, tpcds, functions, logs and writes")
+            .ok_or("the suites are tpch, tpcds, functions, logs, operators and writes")
     }
 }
 
@@ -91,6 +94,12 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
         (project.root.join("benches/spark/functions"), "events labels")
     } else if options.suite == Suite::Logs {
         (project.root.join("benches/logs"), "requests")
+    } else if options.suite == Suite::Operators {
+        (project.root.join("benches/operators"), "facts others keys")
+    } else if options.suite == Suite::Expressions {
+        let script = "-B benches/peers/expressions_sql.py";
+        let write = |folder: &Path| project.command(install::python(project)?, script).arg(folder).run();
+        (project.cached("queries/expressions", write)?, "numbers")
     } else if options.suite == Suite::Writes {
         (project.root.join("benches/spark/writes").join(options.source.name()), TPCH_TABLES)
     } else {
@@ -115,6 +124,16 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
     Ok(queries)
 }
 
+/// What a suite's times are shown in, and how many of that make a second.
+pub fn unit(options: &Options) -> (&'static str, f64) {
+    let per_row = |rows_at_scale_1: f64| ("nanoseconds a row", 1e9 / (rows_at_scale_1 * options.scale));
+    match options.suite {
+        Suite::Expressions => per_row(20e6),
+        Suite::Operators => per_row(1e6),
+        _ => ("seconds", 1.0),
+    }
+}
+
 /// Names the rows of the tables, whoever writes them.
 pub fn generated_name(options: &Options) -> String {
     format!("{}-sf{}", options.suite.of_tables().name(), options.scale)
@@ -122,7 +141,8 @@ pub fn generated_name(options: &Options) -> String {
 
 /// Names the files of the tables.
 pub fn name(options: &Options) -> String {
-    let writer = if options.spark_written { "-spark" } else { "" };
+    let writer =
+        if options.writer == GENERATOR { String::new() } else { format!("-{}", options.writer) };
     let layout = if options.partitioned { "-partitioned" } else { "" };
     format!("{}{writer}{layout}", generated_name(options))
 }
@@ -144,19 +164,24 @@ pub fn tables(project: &Project, options: &Options, tables: &[&str]) -> Result<P
             let program = lazily(&mut generator, || release::program(project, "generate"))?;
             let arguments =
                 format!("table {} {} {table}", options.suite.of_tables().name(), options.scale);
-            project.command(program, &arguments).arg(folder.join("part-0.parquet")).run()
+            project.command(program, &arguments).arg(folder.join(FILE)).run()
         })?;
         let partition =
             TPCDS_PARTITIONS.iter().find(|(fact, _)| options.partitioned && fact == table);
         project.cached(&format!("data/{wanted}/{table}"), |folder| {
-            if partition.is_none() && !options.spark_written {
-                let file = "part-0.parquet";
-                return Ok(fs::hard_link(source.join(file), folder.join(file))?);
+            let (from, to) = (source.join(FILE), folder.join(FILE));
+            match options.writer.as_str() {
+                GENERATOR if partition.is_none() => return Ok(fs::hard_link(from, to)?),
+                GENERATOR | "spark" => {}
+                writer => {
+                    let script = format!("-B benches/peers/rewrite.py {writer}");
+                    return project.command(install::python(project)?, &script).args([from, to]).run();
+                }
             }
             lazily(&mut spark, || Submit::new(project, options, "rewrite"))?.rewrite(&json!({
                 "from": source,
                 "to": folder,
-                "codec": if options.spark_written { "zstd" } else { "snappy" },
+                "codec": if options.writer == "spark" { "zstd" } else { "snappy" },
                 "partition": partition.map(|(_, column)| column),
             }))
         })?;

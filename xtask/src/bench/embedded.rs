@@ -8,15 +8,20 @@ use pico_args::Arguments;
 use super::data::{self, Suite};
 use super::options::Options;
 use super::report::{FUSION, Report};
+use super::spark;
 use super::worker::{Engine, Outcome};
 use crate::project::{Project, announce};
 use crate::{install, release};
 
 /// The peer whose answers are the expected ones. It runs even when it is not chosen.
 const REFERENCE: &str = "duckdb";
+const PEERS: [&str; 4] = [REFERENCE, "polars", "datafusion", "gandiva"];
 
-/// The size of the `numbers` table at scale 1.
-const ROWS: f64 = 20e6;
+/// It wraps on overflow as most peers do, and its table in memory needs no decoding.
+const SPARK_AT_ITS_BEST: [&str; 2] =
+    ["spark.sql.ansi.enabled=false", "spark.sql.inMemoryColumnarStorage.compressed=false"];
+
+/// In the `numbers` table.
 const ROW_BYTES: f64 = 24.0;
 
 pub fn tpch(project: &Project, arguments: Arguments) -> Result<Report> {
@@ -34,7 +39,7 @@ pub fn expressions(project: &Project, arguments: Arguments) -> Result<Report> {
     let defaults = Options { scale: 1.0, threads: 1, ..Options::new(Suite::Expressions, &[]) };
     let options = defaults.read(arguments, "--scale --queries --engines --runs")?;
     let queries = options.choose_queries(&["sum", "five", "ten", "case-10", "case-100"])?;
-    let known = [REFERENCE, "polars", "gandiva", "jit", "macro", "jit-checked", "macro-checked"];
+    let known = [&PEERS[..], &["spark", "jit", "macro", "jit-checked", "macro-checked"]].concat();
     let mut engines = options.choose_engines(&known)?;
     if options.engines.is_empty()
         && let Err(error) = install::gandiva(project)
@@ -42,13 +47,11 @@ pub fn expressions(project: &Project, arguments: Arguments) -> Result<Report> {
         announce(&format!("Leaving Gandiva out: {error}"));
         engines.retain(|name| name != "gandiva");
     }
-    let rows = ROWS * options.scale;
     let mut report = race(project, options, "numbers", queries, &engines)?;
-    report.unit = ("nanoseconds a row", 1e9 / rows);
     let compilers = report.named(&["gandiva", "jit", "jit-checked"]);
     report.notes = compilers.flat_map(|engine| compile_times(engine, &report.queries)).collect();
     if report.named(&FUSION).next().is_some() {
-        report.notes.extend(bandwidth(project, &report, rows)?);
+        report.notes.extend(bandwidth(project, &report)?);
         report.notes.push(cold_compile(project, &report)?);
     }
     Ok(report)
@@ -78,11 +81,10 @@ fn race(
     Ok(Report {
         name: data::name(&options),
         options,
-        unit: ("seconds", 1.0),
         queries,
         engines,
         expected,
-        rivals: &[("peer", &[REFERENCE, "polars", "gandiva"])],
+        rivals: &[("peer", &PEERS), ("spark", &["spark"])],
         notes: Vec::new(),
     })
 }
@@ -98,7 +100,11 @@ fn measure(
 ) -> Result<Engine> {
     let Options { suite, runs, threads, memory_gb, .. } = options;
     let (program, arguments, processes): (PathBuf, _, _) = match name {
-        "duckdb" | "polars" | "gandiva" => {
+        "spark" => {
+            let settings = SPARK_AT_ITS_BEST.map(String::from).into();
+            return spark::alone(project, &Options { settings, ..options.clone() });
+        }
+        _ if PEERS.contains(&name) => {
             let python = if name == "gandiva" { install::gandiva } else { install::python };
             let script = format!("-B benches/peers/{}_{name}.py", suite.name());
             (python(project)?, format!("{script} {runs} {threads} {memory_gb}"), 1)
@@ -128,11 +134,12 @@ fn compile_times(engine: &Engine, queries: &[String]) -> Option<String> {
 }
 
 /// How fast one thread can read the table, and how close Fusion comes.
-fn bandwidth(project: &Project, report: &Report, rows: f64) -> Result<Vec<String>> {
+fn bandwidth(project: &Project, report: &Report) -> Result<Vec<String>> {
     let table = data::tables(project, &report.options, &["numbers"])?.join("numbers");
     let memory = measure(project, &report.options, "memory", &table, &["read".into()])?;
     let floor = memory.best_seconds("read").unwrap_or(f64::NAN);
-    let mut notes = vec![format!("Memory bandwidth: {:.1} GB/s", rows * ROW_BYTES / floor / 1e9)];
+    let nanoseconds_a_row = floor * data::unit(&report.options).1;
+    let mut notes = vec![format!("Memory bandwidth: {:.1} GB/s", ROW_BYTES / nanoseconds_a_row)];
     for engine in report.named(&FUSION) {
         // The CASE queries read one column of the three.
         let reading_all = report.queries.iter().filter(|query| !query.starts_with("case"));

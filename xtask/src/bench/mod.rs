@@ -2,9 +2,11 @@
 //! files (`data`); its answers are compared with a peer's (`answers`) and its times shown (`report`).
 
 mod answers;
+mod charts;
 mod data;
 mod embedded;
 mod loops;
+mod models;
 mod options;
 mod plans;
 mod report;
@@ -17,16 +19,39 @@ mod worker;
 use anyhow::{Result, bail, ensure};
 use pico_args::Arguments;
 
-use crate::project::{Project, Run};
+use crate::project::{Project, Run, announce};
 use data::Suite;
 use options::Options;
+
+/// What `cargo xtask bench` runs when it is given no name.
+const SUITE: [&str; 15] = [
+    "models",
+    "expressions",
+    "plans --suite operators",
+    "plans --suite logs --scale 5",
+    "plans --suite logs --scale 5 --writer duckdb",
+    "plans --suite logs --scale 5 --writer pyarrow",
+    "plans --suite logs --scale 5 --writer spark",
+    "plans --suite tpcds --scale 1",
+    "scaling",
+    "charts",
+    "spark --suite operators",
+    "spark --suite logs --scale 5",
+    "spark --suite functions",
+    "spark --runs 1",
+    "spark --suite tpcds --partitioned --runs 1",
+];
 
 /// `cargo xtask bench`.
 pub fn run(project: &Project, mut arguments: Arguments) -> Result<()> {
     let name = arguments.subcommand()?;
     let report = match name.as_deref() {
         Some("tpch") => embedded::tpch(project, arguments)?,
-        Some("plans") => plans::run(project, arguments)?,
+        None => return crate::finish(arguments).and_then(|()| whole_suite(project)),
+        Some("models") => return models::run(project, arguments),
+        Some("charts") => return crate::finish(arguments).and_then(|()| charts::draw(project)),
+        Some("plans") => plans::run(project, plans::options(arguments)?, None)?,
+        Some("scaling") => plans::scaling(project, plans::options(arguments)?)?,
         Some("expressions") => embedded::expressions(project, arguments)?,
         Some("spark") => spark::run(project, &spark::options(arguments, spark::defaults())?)?,
         Some("loops") => return crate::finish(arguments).and_then(|()| loops::run(project)),
@@ -38,11 +63,16 @@ pub fn run(project: &Project, mut arguments: Arguments) -> Result<()> {
         Some("kernels") => {
             return project.cargo("bench --workspace --bench * --").args(arguments.finish()).run();
         }
-        _ => bail!(
-            "name a benchmark: tpch, plans, expressions, loops, overhead, spark, spill or kernels"
-        ),
+        Some(other) => bail!("there is no benchmark called {other:?}: see `cargo xtask help`"),
     };
     report.publish(project)
+}
+
+fn whole_suite(project: &Project) -> Result<()> {
+    SUITE.iter().try_for_each(|line| {
+        announce(&format!("cargo xtask bench {line}"));
+        run(project, Arguments::from_vec(line.split(' ').map(Into::into).collect()))
+    })
 }
 
 /// `cargo xtask demo`.

@@ -11,14 +11,17 @@ use super::data::Suite;
 use super::source::Source;
 use crate::versions::Spark;
 
+pub const GENERATOR: &str = "generator";
+const WRITERS: [&str; 4] = [GENERATOR, "spark", "duckdb", "pyarrow"];
+
 #[derive(Clone)]
 pub struct Options {
     pub suite: Suite,
     pub scale: f64,
     pub spark: Spark,
     pub source: Source,
-    /// Whether the tables are as Spark writes them, rather than as the generator does.
-    pub spark_written: bool,
+    /// Who writes the tables: one of [`WRITERS`].
+    pub writer: String,
     /// Whether the fact tables are partitioned by date.
     pub partitioned: bool,
     /// None means all.
@@ -40,7 +43,7 @@ impl Options {
             scale: 10.0,
             spark: Spark::DEFAULT,
             source: Source::Parquet,
-            spark_written: false,
+            writer: GENERATOR.into(),
             partitioned: false,
             queries: Vec::new(),
             engines: engines.iter().map(|&name| name.into()).collect(),
@@ -73,16 +76,18 @@ impl Options {
         ] {
             *count = value(arguments, name)?.map_or(*count, NonZeroUsize::get);
         }
-        self.spark_written = match value::<String>(arguments, "--writer")?.as_deref() {
-            None | Some("generator") => false,
-            Some("spark") => true,
-            Some(other) => bail!("--writer is generator or spark, not {other}"),
-        };
+        self.writer = value(arguments, "--writer")?.unwrap_or(self.writer);
+        let writer = self.writer.as_str();
+        ensure!(WRITERS.contains(&writer), "--writer is one of {WRITERS:?}, not {writer}");
         self.executor = arguments.contains("--executor");
         self.partitioned = arguments.contains("--partitioned");
         ensure!(
             !self.partitioned || self.suite == Suite::Tpcds,
             "--partitioned needs --suite tpcds"
+        );
+        ensure!(
+            !self.partitioned || [GENERATOR, "spark"].contains(&writer),
+            "only Spark writes partitions"
         );
         self.queries = list(arguments, "--queries")?.unwrap_or(self.queries);
         self.engines = list(arguments, "--engines")?.unwrap_or(self.engines);

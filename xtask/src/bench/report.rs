@@ -2,24 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::answers;
 use super::options::Options;
 use super::worker::{Engine, Outcome};
+use super::{answers, data};
 use crate::project::Project;
 
 /// The engines that are Fusion's. The others are peers.
 pub const FUSION: [&str; 5] = ["fusion", "jit", "macro", "jit-checked", "macro-checked"];
 
+pub const FIRST_RUNS: &str = "first runs";
+
 pub struct Report {
     /// Names the JSON file.
     pub name: String,
     pub options: Options,
-    /// What the times are in, and how many of that make a second.
-    pub unit: (&'static str, f64),
     pub queries: Vec<String>,
     pub engines: Vec<Engine>,
     /// The answers of the peer that all are checked against.
@@ -33,7 +34,7 @@ pub struct Report {
 impl Report {
     pub fn publish(&self, project: &Project) -> Result<()> {
         let Options { runs, threads, memory_gb, settings, .. } = &self.options;
-        let (name, unit) = (&self.name, self.unit.0);
+        let (name, unit) = (&self.name, data::unit(&self.options).0);
         println!("\n{name}: {unit}, best of {runs}, on {threads} thread(s)\n");
         print_table(&self.table());
         println!();
@@ -46,15 +47,12 @@ impl Report {
             println!("Every answer agrees with that of {}.", self.expected.name);
         }
 
-        let path = project.cache.join("results").join(format!("{name}.json"));
         let engines: Vec<_> = self.engines.iter().map(Engine::to_json).collect();
         let saved = json!({
             "name": name, "threads": threads, "memory_gb": memory_gb, "settings": settings,
-            "engines": engines, "notes": self.notes, "faults": described,
+            "engines": engines, "table": self.table(), "notes": self.notes, "faults": described,
         });
-        fs::create_dir_all(project.cache.join("results"))?;
-        fs::write(&path, saved.to_string())?;
-        println!("Saved as {}", path.display());
+        save(project, name, &saved)?;
         let ours = faults.iter().filter(|(engine, _)| FUSION.contains(engine)).count();
         ensure!(ours == 0, "{ours} of Fusion's answers could not be confirmed");
         Ok(())
@@ -94,7 +92,7 @@ impl Report {
             queries.iter().map(|query| fastest(query.as_str())).sum()
         };
         let times = self.engines.iter().map(|engine| {
-            total(&[&engine.name]).map(|seconds| format!("{:.3}", seconds * self.unit.1))
+            total(&[&engine.name]).map(|seconds| format!("{:.3}", seconds * data::unit(&self.options).1))
         });
         let ratios = self
             .comparisons()
@@ -135,12 +133,24 @@ impl Report {
             table.push(row("total", self.figures(&self.queries, Engine::best_seconds)));
         }
         if self.options.runs > 1 {
-            table.push(row("first runs", self.figures(&self.queries, Engine::first_seconds)));
+            table.push(row(FIRST_RUNS, self.figures(&self.queries, Engine::first_seconds)));
         }
         let peaks = self.engines.iter().map(|e| (e.peak_resident_bytes / 1_000_000).to_string());
         table.push(row("peak MB", peaks.collect()));
         table
     }
+}
+
+/// Where the last report of this name is kept.
+pub fn path(project: &Project, name: &str) -> PathBuf {
+    project.cache.join(format!("results/{name}.json"))
+}
+
+pub fn save(project: &Project, name: &str, report: &Value) -> Result<()> {
+    fs::create_dir_all(project.cache.join("results"))?;
+    fs::write(path(project, name), report.to_string())?;
+    println!("Saved as {}", path(project, name).display());
+    Ok(())
 }
 
 fn left_to_spark(outcome: &Outcome) -> String {
@@ -153,8 +163,8 @@ fn left_to_spark(outcome: &Outcome) -> String {
 }
 
 /// Columns of figures are aligned to the right, and the rest to the left.
-fn print_table(table: &[Vec<String>]) {
-    let figures = 1..table[0].iter().position(|title| title == "answers").unwrap_or_default();
+pub fn print_table(table: &[Vec<String>]) {
+    let figures = 1..table[0].iter().position(|title| title == "answers").unwrap_or(table[0].len());
     let width = |column| table.iter().filter_map(|row| row.get(column)).map(String::len).max();
     for row in table {
         let cells = row.iter().enumerate().map(|(column, cell)| {

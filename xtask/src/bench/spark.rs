@@ -69,13 +69,18 @@ pub fn run(project: &Project, options: &Options) -> Result<Report> {
     Ok(Report {
         name: name(options),
         options: options.clone(),
-        unit: ("seconds", 1.0),
         expected: race.spark_answers()?,
         queries: race.queries.names,
         engines,
         rivals: &[("spark", &["spark"]), ("comet", &["comet", COMET_TUNED])],
         notes,
     })
+}
+
+/// Times Spark without a plugin.
+pub fn alone(project: &Project, options: &Options) -> Result<Engine> {
+    let race = Race::prepare(project, options, None)?;
+    race.measure("spark", &race.queries.names, options.runs)
 }
 
 /// Gives the source its tables.

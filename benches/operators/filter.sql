@@ -1,0 +1,1 @@
+SELECT count(*) AS n FROM facts WHERE amount < 524288

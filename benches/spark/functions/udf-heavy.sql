@@ -1,0 +1,1 @@
+SELECT sum(heavy(real)) FROM events WHERE kind < 80

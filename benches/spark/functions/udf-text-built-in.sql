@@ -1,0 +1,1 @@
+SELECT max(concat(upper(trim(name)), '!')) FROM events WHERE kind < 80

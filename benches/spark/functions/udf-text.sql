@@ -1,0 +1,1 @@
+SELECT max(shout(name)) FROM events WHERE kind < 80
