@@ -41,6 +41,10 @@ impl Translator<'_> {
                 self.load(ty, record, cell.offset)
             }
             Op::Unary(Unary::Convert, a) => self.convert(self.get(a), routine.type_of(a), ty),
+            Op::Unary(Unary::Reinterpret, a) => {
+                let a = self.get(a);
+                self.b.ins().bitcast(machine_type(ty), MemFlagsData::new(), a)
+            }
             Op::Unary(Unary::Not, a) => {
                 let a = self.get(a);
                 self.b.ins().icmp_imm_u(IntCC::Equal, a, 0)

@@ -142,6 +142,7 @@ impl<'t, 'a> Vectors<'t, 'a> {
                     (self.get(operand), routine.type_of(operand), self.vector_of(ty));
                 match op {
                     Unary::Not => self.t.b.ins().bnot(a),
+                    Unary::Reinterpret => self.reinterpret(a, vector),
                     Unary::Convert if ty.is_float() => self.t.b.ins().fcvt_from_sint(vector, a),
                     Unary::Convert if from == Type::Bool => self.t.b.ins().ineg(a),
                     Unary::Convert if from < ty => a,

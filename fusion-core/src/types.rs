@@ -74,6 +74,7 @@ impl DataType {
     }
 
     /// How a column stores the type.
+    #[inline]
     pub fn storage(self) -> Type {
         match self {
             Self::Boolean => Type::Bool,
@@ -90,6 +91,7 @@ impl DataType {
     }
 
     /// The bytes that one stored value takes.
+    #[inline]
     pub fn width(self) -> usize {
         self.storage().bytes()
     }
@@ -133,6 +135,7 @@ impl DataType {
     }
 
     /// Whether values are stored as [`View`](crate::View)s.
+    #[inline]
     pub fn is_view(self) -> bool {
         self.is_bytes() || self.is_nested()
     }

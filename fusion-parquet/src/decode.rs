@@ -3,7 +3,7 @@
 use crate::buffers::{PageBuffer, Pool};
 use crate::convert::{Conversion, Layout, map};
 use crate::page::{Header, prefixed};
-use crate::{delta::Deltas, foreign::Foreign, hybrid::Hybrid, plain::Plain};
+use crate::{delta::Deltas, foreign::Foreign, hybrid::Hybrid, plain::Plain, spread};
 use fusion_core::{Result, Scalar, invalid};
 use fusion_runtime::{Column, Dictionary, Selection, kernels};
 use parquet::{basic::Encoding, schema::types::ColumnDescriptor};
@@ -41,11 +41,12 @@ impl PageDecoder {
         let [_, levels] = header.levels(page.bytes(), column)?;
         let mut levels =
             (column.max_def_level() > 0).then(|| Hybrid::new(levels, 1)).transpose()?;
-        let present = match levels {
-            Some(mut levels) => levels.count_ones(page.padded(), header.count)?,
-            None => header.count,
+        let (has_null, has_value) = match levels {
+            Some(levels) => levels.has_zero_and_one(page.padded(), header.count)?,
+            None => (false, true),
         };
-        levels.take_if(|_| present == header.count);
+        levels.take_if(|_| !has_null);
+        let present = if has_value { header.count } else { 0 };
         let values = Self::of_values(page, header, column, conversion, dictionary, present)?;
         Ok(PageDecoder { levels, ..values })
     }
@@ -97,20 +98,22 @@ impl PageDecoder {
         let Some(levels) = &mut self.levels else {
             return self.values(rows.len(), selection, pool);
         };
-        let validity = map(&levels.read(self.page.padded(), rows.len())?, |level| level as u8);
-        match kernels::count(&validity) {
-            0 => self.nulls(selection.map_or(rows.len(), |selection| selection.rows().len())),
-            present if present == rows.len() => self.values(present, selection, pool),
-            present => {
-                let places = crate::unpack::places(&validity);
-                let (places, validity) = match selection {
-                    Some(selection) => (selection.gather(&places), selection.gather(&validity)),
-                    None => (places, validity),
-                };
-                let values = self.values(present, Some(&Selection::new(places)), pool)?;
-                Ok(values.with_validity(Some(validity)))
-            }
+        let validity = levels.read_bits(self.page.padded(), rows.len())?;
+        let present = kernels::count(&validity);
+        if present == 0 {
+            return self.nulls(selection.map_or(rows.len(), |selection| selection.rows().len()));
+        } else if present == rows.len() {
+            return self.values(present, selection, pool);
         }
+        let selected = |all: Vec<u32>| selection.map(|own| own.gather(&all)).unwrap_or(all);
+        let values = if let Values::Codes(runs, dictionary) = &mut self.values {
+            let codes = spread::spread(runs.read(self.page.padded(), present)?, &validity);
+            Column::encoded(selected(codes), dictionary.clone())?
+        } else {
+            let places = selected(spread::places(&validity));
+            self.values(present, Some(&Selection::new(places)), pool)?
+        };
+        Ok(values.with_validity(Some(selection.map(|own| own.gather(&validity)).unwrap_or(validity))))
     }
 
     fn skip(&mut self, rows: usize, pool: &mut Pool) -> Result<()> {

@@ -6,6 +6,7 @@ use crate::unpack::x86;
 use crate::unpack::{OVERRUN, Portable, Unpacker};
 use fusion_core::{Error, Result, invalid};
 use fusion_runtime::cpu::{self, Level};
+use fusion_runtime::kernels;
 use std::ops::Range;
 
 /// A position in a series of runs. Its methods take the page, with [`PADDING`] after it.
@@ -106,12 +107,44 @@ impl Hybrid {
             ones += match run {
                 Run::Repeated(value) => len * value as usize,
                 Run::Packed(bit) => {
-                    arrow_buffer::bit_chunk_iterator::UnalignedBitChunk::new(page, bit, len)
-                        .count_ones()
+                    let ones = |at: usize| (word_at(page, bit + at) << (64 - (len - at).min(56))).count_ones();
+                    (0..len).step_by(56).map(|at| ones(at) as usize).sum()
                 }
             };
         }
         Ok(ones)
+    }
+
+    /// Whether the next `count` values of one bit have a 0, and whether they have a 1.
+    pub(crate) fn has_zero_and_one(mut self, page: &[u8], mut count: usize) -> Result<(bool, bool)> {
+        let (mut seen, mut piece) = ((false, false), 64);
+        while count > 0 && seen != (true, true) {
+            let len = piece.min(count);
+            let ones = self.count_ones(page, len)?;
+            (seen, count, piece) = ((seen.0 | (ones < len), seen.1 | (ones > 0)), count - len, 2 * piece);
+        }
+        Ok(seen)
+    }
+
+    /// Reads `count` values of one bit, as a byte each.
+    pub(crate) fn read_bits(&mut self, page: &[u8], count: usize) -> Result<Vec<u8>> {
+        const STEP: usize = 32;
+        let (mut bytes, mut position, mut done) = (vec![0; count + STEP], *self, 0);
+        while done < count {
+            let (len, run) = position.step(page, count - done)?;
+            for at in (0..len).step_by(STEP) {
+                let bits = match run {
+                    Run::Repeated(value) => value.wrapping_neg(),
+                    Run::Packed(bit) => word_at(page, bit + at) as u32,
+                };
+                let spread = bits.to_le_bytes().map(kernels::byte_to_bytes);
+                bytes[done + at..][..STEP].copy_from_slice(spread.as_flattened());
+            }
+            done += len;
+        }
+        *self = position;
+        bytes.truncate(count);
+        Ok(bytes)
     }
 
     /// Reads `count` values.
@@ -181,6 +214,12 @@ fusion_runtime::for_avx2! {
         // SAFETY: the caller's contract.
         unsafe { runs.read_with(x86::Avx2(runs.width), page, count) }
     }
+}
+
+/// At least 56 bits from `bit`, which is before the padding.
+#[inline(always)]
+fn word_at(page: &[u8], bit: usize) -> u64 {
+    u64::from_le_bytes(page[bit / 8..][..8].try_into().unwrap()) >> (bit % 8)
 }
 
 #[cold]

@@ -34,6 +34,7 @@ mod queue;
 mod shape;
 mod snappy;
 mod source;
+mod spread;
 mod statistics;
 mod storage;
 mod table;

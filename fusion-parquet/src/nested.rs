@@ -4,7 +4,7 @@ use crate::chunk::ChunkReader;
 use crate::leaf::{Entries, LeafReader};
 use crate::lists::Lists;
 use crate::shape::{Kind, NestedColumn, Shape};
-use crate::{convert::map, decode, footer::Footer, page::Workspace, storage::Input, unpack};
+use crate::{convert::map, decode, footer::Footer, page::Workspace, spread, storage::Input};
 use fusion_core::{Result, invalid};
 use fusion_runtime::{Column, Part, Selection, kernels};
 use parquet::file::metadata::RowGroupMetaData;
@@ -182,7 +182,7 @@ fn assemble(shape: &Shape, leaves: &[Entries], layer: Layer) -> Result<Column> {
             if kernels::count(&validity) != entries.values.len() {
                 return Err(disagreement());
             }
-            let places = Selection::new(unpack::places(&validity));
+            let places = Selection::new(spread::places(&validity));
             return Ok(entries.values.take(&places).with_validity(Some(validity)));
         }
         Kind::Struct(fields) => Column::structs(layer.count, &all(fields, layer)?)?,

@@ -113,35 +113,3 @@ pub mod x86 {
     }
 }
 
-/// For each row, the place of its value among those that are present. A NULL gets 0.
-pub fn places(validity: &[u8]) -> Vec<u32> {
-    let (mut places, mut next) = (Vec::with_capacity(validity.len()), 0);
-    #[cfg(target_arch = "x86_64")]
-    if fusion_runtime::cpu::level() == fusion_runtime::cpu::Level::Avx512 {
-        // SAFETY: the CPU has the level.
-        next = unsafe { places_avx512(validity.as_chunks().0, &mut places) };
-    }
-    places.extend(validity[places.len()..].iter().map(|&valid| {
-        next += u32::from(valid);
-        next.wrapping_sub(1) * u32::from(valid)
-    }));
-    places
-}
-
-fusion_runtime::for_avx512! {
-    /// Returns how many rows are valid.
-    fn places_avx512(validity: &[[u8; 16]], places: &mut Vec<u32>) -> u32 {
-        use std::arch::x86_64::*;
-        let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-        let mut next = 0;
-        for &rows in validity {
-            let valid = _mm_test_epi8_mask(bytemuck::cast(rows), _mm_set1_epi8(1));
-            let dense = _mm512_add_epi32(lanes, _mm512_set1_epi32(next as i32));
-            // SAFETY: both are 64 plain bytes.
-            let spread: [u32; 16] = unsafe { std::mem::transmute(_mm512_maskz_expand_epi32(valid, dense)) };
-            places.extend_from_slice(&spread);
-            next += valid.count_ones();
-        }
-        next
-    }
-}

@@ -1,5 +1,6 @@
 //! Columns side by side.
 
+use crate::hosting::Crew;
 use crate::{BATCH_BYTES, Column, Selection};
 use fusion_core::{DataType, Result, invalid, unsupported};
 
@@ -69,6 +70,11 @@ impl Batch {
 
     /// The rows of all batches, flat. With none, there are no columns either.
     pub(crate) fn concat(batches: Vec<Batch>) -> Result<Batch> {
+        Batch::concat_by(batches, &Crew::default())
+    }
+
+    /// The same, with a large batch's columns shared out.
+    pub(crate) fn concat_by(batches: Vec<Batch>, crew: &Crew) -> Result<Batch> {
         let rows = batches.iter().map(|batch| batch.rows).sum();
         if rows > i32::MAX as usize {
             return Err(unsupported!("more than {} rows in memory in one sort or table", i32::MAX));
@@ -77,8 +83,8 @@ impl Batch {
         for batch in batches {
             columns.iter_mut().zip(batch.columns).for_each(|(parts, part)| parts.push(part));
         }
-        let joined = columns.into_iter().map(|parts| Column::concat(parts[0].data_type(), &parts));
-        Ok(Batch { rows, columns: joined.collect() })
+        let join = |parts: Vec<Column>| Ok(Column::concat(parts[0].data_type(), &parts));
+        Ok(Batch { rows, columns: crew.for_rows(rows).map(columns, join)? })
     }
 
     /// The same rows, holding on to no page or dictionary: see [`Column::detach`].

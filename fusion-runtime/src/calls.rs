@@ -2,7 +2,7 @@
 
 use crate::compute::{Computation, Computed, Operands};
 use crate::frame::Frame;
-use crate::{Batch, Column, Host, Owner, Selection, for_width, kernels};
+use crate::{Batch, Column, Dictionary, Host, Owner, Selection, for_width, kernels};
 use arrow_buffer::Buffer;
 use fusion_core::functions::{Argument, Call, Kernel, KernelBatch, Nulls};
 use fusion_core::program::Slot;
@@ -19,6 +19,8 @@ pub(crate) struct KernelRunner {
     /// For each operand, whether it is constant.
     constant: Vec<bool>,
     stopped: Option<usize>,
+    /// Makes positions codes, so that what is picked by them is picked once for each.
+    positions: Option<Arc<Dictionary>>,
 }
 
 impl KernelRunner {
@@ -40,6 +42,9 @@ impl KernelRunner {
             args: args.len(),
             constant,
             stopped: None,
+            positions: call.positions().map(|count| {
+                Dictionary::new(Column::new(DataType::Int32, Vec::from_iter(0..count as i32)))
+            }),
         })
     }
 
@@ -138,6 +143,10 @@ impl Computation for KernelRunner {
             }
             Buffer::from_vec(results)
         });
+        if let Some(positions) = &self.positions {
+            let column = Column::encoded(results, positions.clone())?.with_validity(validity);
+            return Ok((vec![column.with_nulls_encoded()], failure));
+        }
         let owner = result.is_view().then(|| Arc::new((heap, Column::joint_owner(args))) as Owner);
         // SAFETY: a kernel writes values of its type, and strings of its arguments or its heap.
         let mut column =

@@ -1,6 +1,6 @@
 //! What a run is given.
 
-use crate::hosting::Task;
+use crate::hosting::{Crew, Task};
 use crate::reader_table::ENDLESS_ROWS;
 use crate::{Functions, Host, Metrics, Pool, ScanRequest, Source, Table, ThreadPool};
 use fusion_core::program::{Origin, Program};
@@ -17,6 +17,8 @@ pub struct Inputs {
     host: Option<Arc<dyn Host>>,
     functions: Option<Arc<Functions>>,
     pub(crate) threads: Option<Arc<dyn ThreadPool>>,
+    /// Has no helpers in a run that its caller drives.
+    pub(crate) crew: Crew,
     pub(crate) metrics: Option<Arc<Metrics>>,
     /// Set for a run that a task may poll.
     pub(crate) task: Option<Arc<Task>>,
@@ -26,6 +28,11 @@ impl Inputs {
     /// No tables and no parameters.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Lets a step that runs alone, such as a sort, borrow the run's other threads.
+    pub(crate) fn share_among(&mut self, threads: usize) {
+        self.crew = Crew { pool: self.threads.clone(), helpers: threads.saturating_sub(1) };
     }
 
     /// Gives a table, in place of any of that name.

@@ -103,16 +103,19 @@ simd! {
 
     /// A byte, 0 or 1, for each of `len` bits from bit `offset`.
     pub fn bits_to_bytes(bits: &[u8], offset: usize, len: usize) -> Vec<u8> {
-        let spread = |byte: &u8| {
-            let picked = (*byte as u64 * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201;
-            (((picked + 0x7f7f_7f7f_7f7f_7f7f) >> 7) & 0x0101_0101_0101_0101).to_le_bytes()
-        };
         let bits = &bits[offset / 8..(offset + len).div_ceil(8)];
-        let mut bytes = collect(bits.iter().map(spread)).into_flattened();
+        let mut bytes = collect(bits.iter().map(|&byte| byte_to_bytes(byte))).into_flattened();
         bytes.drain(..offset % 8);
         bytes.truncate(len);
         bytes
     }
+}
+
+/// A byte, 0 or 1, for each bit.
+#[inline(always)]
+pub fn byte_to_bytes(bits: u8) -> [u8; 8] {
+    let picked = (u64::from(bits) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201;
+    (((picked + 0x7f7f_7f7f_7f7f_7f7f) >> 7) & 0x0101_0101_0101_0101).to_le_bytes()
 }
 
 /// Like [`Iterator::collect`], but always inlined, so that the loop gets the caller's CPU features.
@@ -150,13 +153,17 @@ pub(crate) fn collect_streaming<T, U>(values: &[T], mut map: impl FnMut(&T) -> U
 
 /// The positions of the bytes that are not 0.
 pub fn positions(mask: &[u8]) -> Vec<u32> {
-    // Both forms write up to 16 elements past the last position.
+    // Each form writes up to 16 elements past the last position.
     let mut positions = Vec::<u32>::with_capacity(mask.len() + 16);
     let (mut read, mut written) = (0, 0);
     #[cfg(target_arch = "x86_64")]
-    if crate::cpu::level() == crate::cpu::Level::Avx512 {
-        // SAFETY: the CPU has the level, and the room was reserved above.
-        (read, written) = unsafe { avx512::positions(mask, positions.as_mut_ptr()) };
+    // SAFETY: the CPU has the level, and the room was reserved above.
+    unsafe {
+        match crate::cpu::level() {
+            crate::cpu::Level::Avx512 => (read, written) = avx512::positions(mask, positions.as_mut_ptr()),
+            crate::cpu::Level::Avx2 => (read, written) = avx2::positions(mask, positions.as_mut_ptr()),
+            crate::cpu::Level::Baseline => {}
+        }
     }
     let room = positions.spare_capacity_mut();
     for (row, &byte) in mask.iter().enumerate().skip(read) {
@@ -199,6 +206,45 @@ pub fn prefetch<T>(address: *const T) {
     };
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    /// The positions of each byte's bits that are 1.
+    static SET_BITS: [[u8; 8]; 256] = {
+        let (mut table, mut at) = ([[0; 8]; 256], 0usize);
+        while at < 256 * 8 {
+            let (byte, bit) = (at / 8, at % 8);
+            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+            at += 1;
+        }
+        table
+    };
+
+    crate::for_avx2! {
+        /// Handles whole runs of 32 rows, and returns the rows read and the positions written.
+        ///
+        /// # Safety
+        /// `out` has room for `mask.len() + 8` elements.
+        pub unsafe fn positions(mask: &[u8], out: *mut u32) -> (usize, usize) {
+            let (runs, _) = mask.as_chunks::<32>();
+            let (mut first, mut written) = (_mm256_setzero_si256(), 0);
+            for run in runs {
+                let unset = _mm256_cmpeq_epi8(bytemuck::cast(*run), _mm256_setzero_si256());
+                for bits in (!_mm256_movemask_epi8(unset)).to_le_bytes() {
+                    let set = _mm_cvtsi64_si128(i64::from_le_bytes(SET_BITS[usize::from(bits)]));
+                    let rows = _mm256_add_epi32(first, _mm256_cvtepu8_epi32(set));
+                    // SAFETY: `written` is at most the rows read so far.
+                    unsafe { _mm256_storeu_si256(out.add(written).cast(), rows) };
+                    written += bits.count_ones() as usize;
+                    first = _mm256_add_epi32(first, _mm256_set1_epi32(8));
+                }
+            }
+            (runs.len() * 32, written)
+        }
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

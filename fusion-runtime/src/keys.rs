@@ -4,6 +4,7 @@ use crate::{Column, for_width, kernels};
 use fusion_core::layout::KeyLayout;
 use fusion_core::{Heap, View};
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 
 /// The keys of a batch, a row after another.
 pub(crate) struct Keys {
@@ -14,7 +15,13 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    pub fn pack(layout: &KeyLayout, given: &[Column], rows: usize) -> Keys {
+    /// Packs keys whose hashes are known.
+    pub fn with_hashes(layout: &KeyLayout, given: &[Column], hashes: Vec<u32>) -> Keys {
+        let keys = Keys::unhashed(layout, given, hashes.len());
+        Keys { hashes, ..keys }
+    }
+
+    fn unhashed(layout: &KeyLayout, given: &[Column], rows: usize) -> Keys {
         let columns: Vec<Column> = given.iter().map(Column::flatten).collect();
         let mut words = vec![0u64; rows * layout.words];
         let (bytes, stride): (&mut [u8], _) =
@@ -34,6 +41,11 @@ impl Keys {
                 );
             }
         }
+        Keys { words, hashes: Vec::new(), _columns: columns }
+    }
+
+    pub fn pack(layout: &KeyLayout, given: &[Column], rows: usize) -> Keys {
+        let Keys { words, _columns: columns, .. } = Keys::unhashed(layout, given, rows);
         let hashes = match (layout.words, layout.strings) {
             (0, _) => vec![0; rows],
             (1, 0) => hash_all::<1>(words.as_chunks().0),
@@ -125,16 +137,32 @@ pub(crate) unsafe fn equal(a: &[u64], b: &[u64], strings: usize) -> bool {
         .iter()
         .zip(&b[2 * strings..])
         .fold(0, |differences, (a, b)| differences | (a ^ b));
-    // SAFETY: the caller's contract.
+    for string in 0..strings {
+        // SAFETY: the caller's contract.
+        if !unsafe { view_at(a, string).equals(&view_at(b, string)) } {
+            return false;
+        }
+    }
     rest == 0
-        && (0..strings).all(|string| unsafe { view_at(a, string).equals(&view_at(b, string)) })
+}
+
+/// Asks for the start of each of a key's long strings, and for their second cache line.
+#[inline(always)]
+pub(crate) fn prefetch_strings(key: &[u64], strings: usize) {
+    for string in 0..strings {
+        let view = view_at(key, string);
+        let own = key.as_ptr().cast::<u8>();
+        let start = select_unpredictable(view.is_inline(), own, std::ptr::without_provenance(key[2 * string + 1] as usize));
+        kernels::prefetch(start);
+        kernels::prefetch(start.wrapping_add(view.len().min(64)));
+    }
 }
 
 /// Copies a key's long strings into `heap`, and points it there.
 ///
 /// # Safety
 /// As for [`equal`].
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn keep_strings(key: &mut [u64], strings: usize, heap: &mut Heap) {
     for string in 0..strings {
         let view = view_at(key, string);
@@ -157,6 +185,14 @@ macro_rules! for_key_shape {
             }
             (2, 0) => {
                 let ($words, $strings) = (2, 0);
+                $body
+            }
+            (2, 1) => {
+                let ($words, $strings) = (2, 1);
+                $body
+            }
+            (3, 1) => {
+                let ($words, $strings) = (3, 1);
                 $body
             }
             ($words, $strings) => $body,

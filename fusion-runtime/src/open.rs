@@ -241,7 +241,7 @@ impl Opener {
                     Collected::Rows { sorter, .. } => Some(*sorter),
                     _ => None,
                 });
-                Sorter::finish(sorters.collect(), workers)?
+                Sorter::finish(sorters.collect(), workers, &self.context.inputs.crew)?
             }
             &Origin::Limit { input, offset, count } => {
                 let input = self.open(input, 1)?.remove(0);

@@ -118,11 +118,11 @@ impl Run {
 
     fn keep_table(&mut self, index: usize, builders: Vec<Builder>) -> Result<()> {
         let context = &mut self.opener.context;
-        let (table, spilled) = match Builder::finish(builders)? {
+        let (table, spilled) = match Builder::finish(builders, &context.inputs.crew)? {
             Built::Whole(table) => (table, None),
             Built::Spilled(rows) => {
                 let recipe = Recipe::of(&context.compiled.program().pipelines[index]);
-                (Builder::new(recipe, false, &context.inputs.pool).build()?, Some(rows))
+                (Builder::new(recipe, false, &context.inputs.pool).build(&context.inputs.crew)?, Some(rows))
             }
         };
         let (table, pool) = (Arc::new(table), self.duty.is_none().then_some(&context.inputs.pool));

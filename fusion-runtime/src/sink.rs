@@ -6,9 +6,9 @@ use crate::join::{Builder, Recipe};
 use crate::open::Context;
 use crate::sort::{Ordering, Sorter};
 use crate::spill::Spiller;
-use crate::{Column, Progress, Reservation};
+use crate::{Progress, Reservation};
 use fusion_core::program::{Origin, Pipeline, Sink, Slot};
-use fusion_core::{DataType, Error, Result, SortOrder};
+use fusion_core::{Error, Result, SortOrder};
 
 /// Each with the slots that it takes.
 pub(crate) enum Collected {
@@ -85,10 +85,7 @@ impl Collected {
                         return Ok(Progress::Working);
                     }
                 }
-                let mut batch = frame.batch(slots)?;
-                let morsels = || vec![morsel.min(i64::MAX as u64); batch.rows];
-                batch.columns.extend(adds_morsel.then(|| Column::new(DataType::Int64, morsels())));
-                sorter.push(&batch)?;
+                sorter.push(&frame.batch(slots)?, adds_morsel.then_some(morsel))?;
             }
             Collected::Table(slots, builder) => builder.push(morsel, &frame.batch(slots)?)?,
             Collected::Divided(slots, spiller) => spiller.push(&frame.batch(slots)?)?,

@@ -157,11 +157,46 @@ fn divide(cx: &mut Lowering, call: &Call, op: Binary, args: &[Val]) -> Val {
         let wrapped = cx.ir.and(is_least, by_minus_one);
         valid = cx.overflow(call, wrapped, valid, Fault::Overflow);
     }
-    Val {
-        value: cx.ir.binary(op, x, y),
-        valid,
-        range: if op == Binary::Divide { a.range } else { b.range },
+    // A division by a literal becomes a multiplication.
+    let value = match cx.ir.as_constant(y) {
+        None if cx.fits(a.range, SMALL) && cx.fits(b.range, SMALL) => divide_small(cx, op, x, y),
+        _ => cx.ir.binary(op, x, y),
+    };
+    Val { value, valid, range: if op == Binary::Divide { a.range } else { b.range } }
+}
+
+/// The greatest integer that [`divide_small`] takes, with either sign.
+const SMALL: u128 = (1 << 51) - 1;
+
+/// Divides integers as floats, which is several times faster and runs on vectors.
+///
+/// A quotient that is not whole is at least `1 / y` from the next integer, which is more than
+/// rounding moves it. Adding 1.5 * 2^52 to a float leaves the nearest integer in its low bits,
+/// and that also serves to convert, since only AVX-512 has vector instructions for it.
+fn divide_small(cx: &mut Lowering, op: Binary, x: Value, y: Value) -> Value {
+    const BIAS: f64 = (3u64 << 51) as f64;
+    let (ty, ir) = (cx.ir.type_of(x), &mut cx.ir);
+    let (bias, bias_bits) = (ir.float(BIAS, Type::F64), i128::from(BIAS.to_bits()));
+    let [x, y] = [x, y].map(|operand| ir.convert(operand, Type::I64));
+    let [dividend, divisor] = [x, y].map(|operand| {
+        let bits = ir.with(Binary::Add, operand, bias_bits);
+        let biased = ir.reinterpret(bits, Type::F64);
+        ir.binary(Binary::Subtract, biased, bias)
+    });
+    let ratio = ir.binary(Binary::Divide, dividend, divisor);
+    let size = ir.unary(Unary::Abs, ratio);
+    let biased = ir.binary(Binary::Add, size, bias);
+    let (bits, nearest) = (ir.reinterpret(biased, Type::I64), ir.binary(Binary::Subtract, biased, bias));
+    let rounded_up = ir.binary(Binary::Less, size, nearest);
+    let (whole, excess) = (ir.with(Binary::Subtract, bits, bias_bits), ir.convert(rounded_up, Type::I64));
+    let whole = ir.binary(Binary::Subtract, whole, excess);
+    let (is_negative, negative) = (ir.with(Binary::Less, ratio, 0), ir.unary(Unary::Negate, whole));
+    let mut result = ir.select(is_negative, negative, whole);
+    if op == Binary::Remainder {
+        let taken = ir.binary(Binary::Multiply, result, y);
+        result = ir.binary(Binary::Subtract, x, taken);
     }
+    ir.convert(result, ty)
 }
 
 /// A remainder is exact, so that of two `f32` is the same when taken in `f64`.

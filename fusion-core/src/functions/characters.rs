@@ -76,7 +76,46 @@ pub(super) fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
 
 #[inline]
 pub(super) fn count(text: &[u8]) -> usize {
-    if is_ascii(text) { text.len() } else { starts(text).count() }
+    if is_ascii(text) {
+        return text.len();
+    }
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such CPU has SSE2.
+    if let Some(count) = unsafe { count_on_vectors(text) } {
+        return count;
+    }
+    starts(text).count()
+}
+
+/// Counts the bytes that no first byte claims, unless one claims another or the text is short.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "sse2")]
+fn count_on_vectors(text: &[u8]) -> Option<usize> {
+    use std::arch::x86_64::*;
+    let (last, (runs, rest)) = (text.last_chunk::<16>()?, text.as_chunks::<16>());
+    let all = |byte: u8| _mm_set1_epi8(byte as i8);
+    // All ones in each byte from `least` up to the last that starts a character.
+    let from = |bytes, least: u8| {
+        _mm_cmpgt_epi8(all(0x80 + (0xf5 - least)), _mm_add_epi8(bytes, all(0x80u8.wrapping_sub(least))))
+    };
+    let claims = |bytes: __m128i| {
+        let [two, three, four] = [0xc2, 0xe0, 0xf0].map(|least| _mm_movemask_epi8(from(bytes, least)) as u32);
+        (two, two << 1 | three << 2 | four << 3)
+    };
+    let (mut claimed, mut clashes, mut carried) = (0, 0, 0);
+    let mut add = |firsts: u32, own: u32, len: usize| {
+        let all = own | carried;
+        claimed += (all & ((1 << len) - 1)).count_ones() as usize;
+        (clashes, carried) = (clashes | all & firsts, all >> 16);
+    };
+    for &run in runs {
+        let (firsts, own) = claims(bytemuck::cast(run));
+        add(firsts, own, 16);
+    }
+    // The last run overlaps the one before it, whose claims it then repeats.
+    let (firsts, own) = claims(bytemuck::cast(*last));
+    add(firsts >> (16 - rest.len()), own >> (16 - rest.len()), rest.len());
+    (clashes == 0).then(|| text.len() - claimed)
 }
 
 /// How many bytes the first `characters` take.
@@ -169,4 +208,17 @@ fn trim_start(text: &[u8]) -> &[u8] {
 
 fn trim_end(text: &[u8]) -> &[u8] {
     &text[..text.len() - text.iter().rev().take_while(|&&byte| byte == b' ').count()]
+}
+
+#[test]
+fn any_bytes_count_as_their_first_bytes_say() {
+    let pieces: [&[u8]; 10] =
+        [b"a", b"abcde", "å".as_bytes(), "注".as_bytes(), "😀".as_bytes(), &[0x80], &[0xc1], &[0xf5], &[0xe0], &[0xf4]];
+    let rng = &mut fastrand::Rng::with_seed(0);
+    for _ in 0..5000 {
+        let kinds = rng.usize(3..=pieces.len());
+        let text = Vec::from_iter((0..rng.usize(..30)).map(|_| pieces[rng.usize(..kinds)])).concat();
+        let expected = str::from_utf8(&text).map_or(starts(&text).count(), |own| own.chars().count());
+        assert_eq!(count(&text), expected, "{text:?}");
+    }
 }

@@ -299,6 +299,11 @@ impl Call {
         if let Body::Kernel { nulls, .. } = self.body() { nulls } else { Nulls::Same }
     }
 
+    /// If its result is a position in a list of literals, how many positions there are.
+    pub fn positions(&self) -> Option<usize> {
+        (self.function.name() == tables::INTERVAL_OF).then_some(self.args.len())
+    }
+
     /// Whether only the run's host knows what it means.
     pub fn is_hosted(&self) -> bool {
         host::FUNCTIONS.iter().any(|own| own.name == self.function.name())

@@ -8,9 +8,11 @@ use bytemuck::Pod;
 /// A search starts from one of at most this many even buckets, which fit the first cache.
 const BUCKET_BITS: u32 = 12;
 
+pub(super) const INTERVAL_OF: &str = "interval_of";
+
 pub(super) const FUNCTIONS: &[Definition] = &[
     Definition {
-        name: "interval_of",
+        name: INTERVAL_OF,
         summary: "How many of the ascending `i64` literals after the first argument are at most its stored integer.",
         result: |args, _| {
             let (value, bounds) = args.split_first()?;
@@ -41,22 +43,23 @@ pub(crate) fn is_searchable(data_type: DataType) -> bool {
 
 /// A branch-free binary search, of which a table of buckets takes the first steps.
 struct Search {
-    /// Distances from `origin`, and then enough that are too far for any search to pass.
+    /// Distances from the least value, and then enough that are too far for any search to pass.
     bounds: Vec<u64>,
-    origin: i64,
-    span: u64,
+    /// Every value outside these lies in the interval of the nearer.
+    values: (i64, i64),
     shift: u32,
     /// For each bucket, the bounds that lie before it.
     starts: Vec<u32>,
     /// A power of two above the most bounds in a bucket.
     window: usize,
-    count: usize,
+    count: u32,
 }
 
 impl Search {
     fn new(ascending: &[i64]) -> Search {
-        let (origin, count) = (ascending[0], ascending.len());
-        let mut bounds: Vec<u64> = ascending.iter().map(|bound| bound.abs_diff(origin)).collect();
+        let count = ascending.len();
+        let values = (ascending[0].saturating_sub(1), ascending[count - 1]);
+        let mut bounds: Vec<u64> = ascending.iter().map(|bound| bound.abs_diff(values.0)).collect();
         let span = bounds[count - 1];
         let bits = (count.ilog2() + 4).min(BUCKET_BITS);
         let shift = (u64::BITS - span.leading_zeros()).saturating_sub(bits);
@@ -65,23 +68,32 @@ impl Search {
         let fullest = starts.array_windows().map(|[start, end]| end - start).max().unwrap_or(0);
         let window = (fullest as usize + 1).next_power_of_two();
         bounds.resize(count + window, u64::MAX);
-        Search { bounds, origin, span, shift, starts, window, count }
+        Search { bounds, values, shift, starts, window, count: count as u32 }
     }
 
     /// Each step is taken for all rows, whose loads then overlap.
     fn run<T: Copy + Into<i64>>(&self, values: &[T], found: &mut [u32]) {
-        let distance = |value: T| value.into().wrapping_sub(self.origin) as u64;
-        for (found, &value) in found.iter_mut().zip(values) {
-            *found = self.starts[(distance(value).min(self.span) >> self.shift) as usize];
-        }
-        for step in (0..self.window.ilog2()).rev().map(|bit| 1 << bit) {
-            for (found, &value) in found.iter_mut().zip(values) {
-                let passes = self.bounds[(*found + step - 1) as usize] <= distance(value);
-                *found += step * u32::from(passes);
+        let &Search { values: (least, greatest), shift, count, .. } = self;
+        let (bounds, starts) = (&self.bounds[..], &self.starts[..]);
+        let distance = |value: T| value.into().max(least).min(greatest).wrapping_sub(least) as u64;
+        let advance = |at: u32, step: u32, distance: u64| {
+            at + u32::from(bounds[(at + step - 1) as usize] <= distance) * step
+        };
+        let mut steps = (0..self.window.ilog2()).rev().map(|bit| 1 << bit);
+        match steps.next() {
+            Some(1) => found.iter_mut().zip(values).for_each(|(found, &value)| {
+                *found = advance(starts[(distance(value) >> shift) as usize], 1, distance(value));
+            }),
+            first => {
+                for (found, &value) in found.iter_mut().zip(values) {
+                    *found = starts[(distance(value) >> shift) as usize];
+                }
+                for step in first.into_iter().chain(steps) {
+                    for (found, &value) in found.iter_mut().zip(values) {
+                        *found = advance(*found, step, distance(value)).min(count);
+                    }
+                }
             }
-        }
-        for (found, &value) in found.iter_mut().zip(values) {
-            *found = (*found).min(self.count as u32) * u32::from(value.into() >= self.origin);
         }
     }
 }

@@ -111,6 +111,10 @@ impl Builder {
         self.pure(Op::Unary(op, a), self.type_of(a))
     }
 
+    pub fn reinterpret(&mut self, a: Value, to: Type) -> Value {
+        self.pure(Op::Unary(Unary::Reinterpret, a), to)
+    }
+
     pub fn convert(&mut self, a: Value, to: Type) -> Value {
         let from = self.type_of(a);
         let integers = !from.is_float() && !to.is_float();
@@ -232,6 +236,27 @@ impl Builder {
         Loop { body }
     }
 
+    /// Cuts a long list of reductions where it moves on to other columns, so that each loop keeps
+    /// its totals and its addresses in registers.
+    fn within_registers<'a>(&self, effects: &'a [(usize, Statement)]) -> Vec<&'a [(usize, Statement)]> {
+        const TOTALS: usize = 6;
+        let only_reduce = effects.iter().all(|(_, own)| matches!(own, Statement::Reduce(..)));
+        let is_own_column = |index: usize| {
+            matches!(self.routine.values[index].0, Op::Load(Pointer(at)) if self.routine.pointers[at as usize].0 != Binding::Mask)
+        };
+        let (mut parts, mut start) = (Vec::new(), 0);
+        for at in (TOTALS..effects.len()).filter(|_| only_reduce) {
+            let [before, next] = [&effects[start..at], &effects[at..=at]]
+                .map(|part| self.needed(part.iter().map(|(_, effect)| effect)));
+            let shares = (0..before.len()).any(|own| before[own] && next[own] && is_own_column(own));
+            if at - start >= TOTALS && !shares {
+                parts.push(&effects[std::mem::replace(&mut start, at)..at]);
+            }
+        }
+        parts.push(&effects[start..]);
+        parts
+    }
+
     pub fn finish(mut self) -> Routine {
         // Null decomposition: what is made of booleans alone runs 16 or more rows an instruction,
         // which it could not beside wider values.
@@ -244,8 +269,9 @@ impl Builder {
         let (validity, rest): (Vec<_>, Vec<_>) = self.effects.iter().partition(
             |(_, effect)| matches!(effect, Statement::Store(_, value) if only_booleans[value.0 as usize]),
         );
-        let loops = [validity, rest].into_iter().filter(|effects| !effects.is_empty());
-        self.routine.loops = loops.map(|effects| self.schedule(&effects)).collect();
+        let loops = [&validity[..]].into_iter().chain(self.within_registers(&rest));
+        let loops = loops.filter(|effects| !effects.is_empty());
+        self.routine.loops = loops.map(|effects| self.schedule(effects)).collect();
 
         let assumptions = self.assumptions.iter().map(|&condition| Statement::Assume(condition));
         let once: Vec<Statement> = assumptions.chain(self.writes.iter().copied()).collect();

@@ -81,6 +81,8 @@ pub enum Unary {
     /// The value in the result's type, as Rust's `as` gives it. Nothing converts to `bool`, and
     /// neither `bool` nor `i128` to or from a float.
     Convert,
+    /// The bits of an `i64` as an `f64`, or the other way.
+    Reinterpret,
 }
 
 /// An operation on two values of one type.

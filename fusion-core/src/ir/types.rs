@@ -19,6 +19,7 @@ pub enum Type {
 
 impl Type {
     /// Its size in memory.
+    #[inline]
     pub fn bytes(self) -> usize {
         match self {
             Type::Bool | Type::I8 => 1,

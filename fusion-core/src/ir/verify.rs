@@ -142,6 +142,9 @@ impl Routine {
             }
             Op::Unary(Unary::Not, a) => ty == Type::Bool && self.type_of(a) == ty,
             Op::Unary(Unary::Negate | Unary::Abs, a) => ty != Type::Bool && self.type_of(a) == ty,
+            Op::Unary(Unary::Reinterpret, a) => {
+                matches!((self.type_of(a), ty), (Type::I64, Type::F64) | (Type::F64, Type::I64))
+            }
             Op::Unary(Unary::Convert, a) => {
                 let pair = [self.type_of(a), ty];
                 let no_float_form = pair.contains(&Type::Bool) || pair.contains(&Type::I128);

@@ -30,6 +30,8 @@ impl Emitter<'_> {
                     (Unary::Negate, false) => quote!(#a.wrapping_neg()),
                     (Unary::Abs, true) => quote!(#a.abs()),
                     (Unary::Abs, false) => quote!(#a.wrapping_abs()),
+                    (Unary::Reinterpret, true) => quote!(f64::from_bits(#a as u64)),
+                    (Unary::Reinterpret, false) => quote!(#a.to_bits() as i64),
                     (Unary::Convert, _) => quote!(#a as #ty),
                 }
             }

@@ -81,19 +81,22 @@ impl MergedGroups {
     }
 
     fn start(&self, part: Part) -> Result<(Executor, u32)> {
-        let (source, level, shared_bits): (Box<dyn Source>, _, _) = match part {
+        let level = if let Part::OnDisk(_, level) = part { level } else { 0 };
+        let mut sink = Collected::new(&self.merge, &self.context, Some(level), true);
+        let source: Box<dyn Source> = match part {
             Part::InMemory(shares) => {
                 let bits =
                     if let [(_, Share::Hashes { bits, .. }), ..] = shares[..] { bits } else { 0 };
-                (Box::new(GroupSource::of_shares(shares)), 0, bits)
+                let mut source = GroupSource::of_shares(shares);
+                if let Some(table) = sink.groups().filter(|_| bits > 0) {
+                    (table.shared_bits, table.ascends) = (bits, false);
+                    table.merged = Some(source.merged());
+                    table.reserve(SHARE_GROUPS)?;
+                }
+                Box::new(source)
             }
-            Part::OnDisk(rows, level) => (Box::new(rows.reader()), level, 0),
+            Part::OnDisk(rows, _) => Box::new(rows.reader()),
         };
-        let mut sink = Collected::new(&self.merge, &self.context, Some(level), true);
-        if let Some(table) = sink.groups().filter(|_| shared_bits > 0) {
-            (table.shared_bits, table.ascends) = (shared_bits, false);
-            table.reserve(SHARE_GROUPS)?;
-        }
         Ok((Executor::whole(&self.context, &self.merge, source, sink)?, level))
     }
 

@@ -9,6 +9,7 @@ mod early;
 mod folds;
 mod merge;
 mod pages;
+mod shared;
 mod source;
 mod spilling;
 
@@ -24,10 +25,14 @@ use folds::Folded;
 use fusion_core::layout::GroupLayout;
 use fusion_core::{DataType, Heap, Result, unsupported};
 use pages::Pages;
+use source::Merged;
+use std::hint::select_unpredictable;
+use std::sync::Arc;
 
 /// Tables of more buckets than this miss the cache, and are worth prefetching.
 const CACHED_BUCKETS: usize = 1 << 15;
-/// How many rows ahead a bucket is prefetched. Its record is at half that.
+/// How many rows ahead a bucket is prefetched. Its record is at half that, and its strings at a
+/// quarter.
 const LOOK_AHEAD: usize = 32;
 
 /// From this many groups on, a run of equal keys is looked up once, if runs are at most
@@ -62,6 +67,8 @@ pub(crate) struct GroupTable {
     gave_up: bool,
     /// Whether its records are in the order of their keys, and it has no buckets.
     ascends: bool,
+    /// Set while it merges tables that are in memory.
+    merged: Option<Arc<Merged>>,
     /// Counts it while it is read.
     _held: Option<Reservation>,
 }
@@ -95,6 +102,7 @@ impl GroupTable {
             searches: 0,
             gave_up: false,
             ascends: false,
+            merged: None,
             _held: None,
         }
     }
@@ -135,6 +143,12 @@ impl GroupTable {
 
     /// The record of each row's group, which is made if it is new, or 0 for a masked row.
     pub fn find(&mut self, keys: &[Column], rows: usize, mask: Option<&[u8]>) -> Result<Column> {
+        if let Some(hashes) = self.merged.as_ref().map(|merged| merged.take_hashes())
+            && (hashes.len(), mask) == (rows, None)
+        {
+            let keys = Keys::with_hashes(&self.layout.key, keys, hashes);
+            return Ok(Column::new(DataType::Int32, self.find_packed(keys)?));
+        }
         if self.ascends && !self.gave_up {
             match self.find_ascending(&keys[0], mask) {
                 Some(groups) => return Ok(Column::new(DataType::Int32, groups)),
@@ -202,7 +216,11 @@ impl GroupTable {
     }
 
     fn find_by_hash(&mut self, columns: &[Column], rows: usize) -> Result<Vec<u32>> {
-        let mut keys = Keys::pack(&self.layout.key, columns, rows);
+        self.find_packed(Keys::pack(&self.layout.key, columns, rows))
+    }
+
+    fn find_packed(&mut self, mut keys: Keys) -> Result<Vec<u32>> {
+        let rows = keys.hashes.len();
         if self.shared_bits > 0 {
             keys.hashes.iter_mut().for_each(|hash| *hash = hash.rotate_left(self.shared_bits));
         }
@@ -215,7 +233,7 @@ impl GroupTable {
         let mut next = first;
         Ok(for_key_shape!(self.layout.key, |words, strings| kernels::collect(
             keys.hashes.iter().enumerate().map(|(row, &hash)| {
-                self.prefetch(|ahead| keys.hashes.get(row + ahead));
+                self.prefetch(strings, |ahead| keys.hashes.get(row + ahead));
                 let key = &keys.words[row * words..][..words];
                 self.search(key, hash, strings).unwrap_or_else(|vacant| {
                     self.append(key);
@@ -233,7 +251,7 @@ impl GroupTable {
         for_key_shape!(
             self.layout.key,
             |words, strings| for (at, &row) in rows.iter().enumerate() {
-                self.prefetch(|ahead| rows.get(at + ahead).map(|&row| &keys.hashes[row as usize]));
+                self.prefetch(strings, |ahead| rows.get(at + ahead).map(|&row| &keys.hashes[row as usize]));
                 let row = row as usize;
                 groups[row] = self
                     .search(&keys.words[row * words..][..words], keys.hashes[row], strings)
@@ -245,18 +263,29 @@ impl GroupTable {
 
     #[inline(always)]
     fn home(&self, hash: u32) -> usize {
-        ((u64::from(hash) * self.buckets.len() as u64) >> 32) as usize
+        home(hash, self.buckets.len())
     }
 
-    /// Asks for the bucket and the record of keys whose turn comes soon.
+    /// Asks for the bucket, the record and the strings of keys whose turn comes soon.
     #[inline(always)]
-    fn prefetch<'a>(&self, hash_ahead: impl Fn(usize) -> Option<&'a u32>) {
+    fn prefetch<'a>(&self, strings: usize, hash_ahead: impl Fn(usize) -> Option<&'a u32>) {
         if self.buckets.len() > CACHED_BUCKETS {
-            let home = |ahead| hash_ahead(ahead).map_or(0, |&hash| self.home(hash));
-            kernels::prefetch(self.buckets.as_ptr().wrapping_add(home(LOOK_AHEAD)));
-            let record = self.buckets[home(LOOK_AHEAD / 2)] as u32 as usize;
-            kernels::prefetch(self.records.as_ptr().wrapping_add(record * self.stride()));
+            let hash = |ahead| hash_ahead(ahead).copied().unwrap_or(0);
+            kernels::prefetch(self.buckets.as_ptr().wrapping_add(self.home(hash(LOOK_AHEAD))));
+            let record = |ahead| self.likely_record(hash(ahead)) * self.stride();
+            kernels::prefetch(self.records.as_ptr().wrapping_add(record(LOOK_AHEAD / 2)));
+            if strings > 0 {
+                keys::prefetch_strings(&self.records[record(LOOK_AHEAD / 4)..], strings);
+            }
         }
+    }
+
+    /// The record that has this hash in its home bucket or the next, or else 0.
+    #[inline(always)]
+    fn likely_record(&self, hash: u32) -> usize {
+        let home = self.home(hash);
+        let of = |bucket: u64| select_unpredictable((bucket >> 32) as u32 == hash, bucket as u32, 0);
+        of(self.buckets[home]).max(of(self.buckets[after(home, self.buckets.len())])) as usize
     }
 
     /// The record of a key from [`Keys`], or else the empty bucket where it belongs.
@@ -273,7 +302,7 @@ impl GroupTable {
             if (bucket >> 32) as u32 == hash && unsafe { keys::equal(key, stored(), strings) } {
                 return Ok(group);
             }
-            at = (at + 1) & (self.buckets.len() - 1);
+            at = after(at, self.buckets.len());
         }
     }
 
@@ -283,10 +312,9 @@ impl GroupTable {
         let start = self.records.len();
         self.records.extend_from_slice(key);
         self.records.extend_from_slice(&self.initial);
+        let strings = if self.merged.is_some() { 0 } else { self.layout.key.strings };
         // SAFETY: `Keys` keeps its strings alive.
-        unsafe {
-            keys::keep_strings(&mut self.records[start..], self.layout.key.strings, &mut self.heap)
-        };
+        unsafe { keys::keep_strings(&mut self.records[start..], strings, &mut self.heap) };
     }
 
     /// Makes room for `more` groups with half of the buckets still empty.
@@ -308,8 +336,19 @@ impl GroupTable {
     fn place(&mut self, bucket: u64) {
         let mut at = self.home((bucket >> 32) as u32);
         while self.buckets[at] != 0 {
-            at = (at + 1) & (self.buckets.len() - 1);
+            at = after(at, self.buckets.len());
         }
         self.buckets[at] = bucket;
     }
+}
+
+#[inline(always)]
+fn home(hash: u32, buckets: usize) -> usize {
+    ((u64::from(hash) * buckets as u64) >> 32) as usize
+}
+
+/// The bucket to try next.
+#[inline(always)]
+fn after(bucket: usize, buckets: usize) -> usize {
+    if bucket + 1 < buckets { bucket + 1 } else { 0 }
 }

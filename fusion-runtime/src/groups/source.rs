@@ -1,11 +1,12 @@
 //! Reads finished tables of groups.
 
-use super::GroupTable;
+use super::{GroupTable, LOOK_AHEAD};
+use crate::hosting::lock;
 use crate::{BATCH_ROWS, Column, Owner, Position, Selection, Source, for_width, kernels};
 use arrow_buffer::Buffer;
 use fusion_core::Result;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// Yields the keys and accumulators of some tables, or of one share of their groups.
 pub(crate) struct GroupSource {
@@ -14,12 +15,29 @@ pub(crate) struct GroupSource {
     waiting: Records,
     /// The records of the current batch.
     batch: Vec<u32>,
+    merged: Option<Arc<Merged>>,
+}
+
+/// What the table that merges some others needs of them, so that it neither hashes nor copies
+/// their strings.
+pub(super) struct Merged {
+    /// Keeps their strings alive.
+    _tables: Vec<Arc<GroupTable>>,
+    /// Those of the source's current batch.
+    hashes: Mutex<Vec<u32>>,
+}
+
+impl Merged {
+    pub fn take_hashes(&self) -> Vec<u32> {
+        std::mem::take(&mut lock(&self.hashes))
+    }
 }
 
 /// The records of a table that are still to come.
 #[derive(Default)]
 struct Records {
-    listed: Option<Vec<u32>>,
+    /// Their buckets.
+    listed: Option<Vec<u64>>,
     /// Places in the list, or without one the records themselves.
     unread: Range<usize>,
 }
@@ -42,7 +60,13 @@ impl GroupSource {
     }
 
     pub(super) fn of_shares(tables: Vec<(Arc<GroupTable>, Share)>) -> Self {
-        GroupSource { waiting: Self::last_records(&tables), tables, batch: Vec::new() }
+        GroupSource { waiting: Self::last_records(&tables), tables, batch: Vec::new(), merged: None }
+    }
+
+    /// For the one table that takes all its batches.
+    pub(super) fn merged(&mut self) -> Arc<Merged> {
+        let _tables = self.tables.iter().map(|(table, _)| table.clone()).collect();
+        self.merged.insert(Arc::new(Merged { _tables, hashes: Mutex::default() })).clone()
     }
 
     fn last_records(tables: &[(Arc<GroupTable>, Share)]) -> Records {
@@ -67,7 +91,7 @@ impl GroupTable {
         let mut listed = vec![0; end - start + displaced.clone().count() + 1];
         let mut count = 0;
         self.buckets[start..end].iter().chain(displaced).for_each(|&bucket| {
-            listed[count] = bucket as u32;
+            listed[count] = bucket;
             count += usize::from((bucket != 0) & (bucket >> (64 - bits) == prefix as u64));
         });
         Records { listed: Some(listed), unread: 0..count }
@@ -76,7 +100,9 @@ impl GroupTable {
     fn field<T: bytemuck::Pod>(&self, records: &[u32], offset: usize) -> Vec<T> {
         let (bytes, stride): (&[u8], _) =
             (bytemuck::cast_slice(&self.records), self.layout.stride as usize);
-        kernels::collect(records.iter().map(|&record| {
+        kernels::collect(records.iter().enumerate().map(|(at, &record)| {
+            let ahead = records.get(at + LOOK_AHEAD).map_or(0, |&record| record as usize * stride);
+            kernels::prefetch(bytes.as_ptr().wrapping_add(ahead + offset));
             bytemuck::pod_read_unaligned(
                 &bytes[record as usize * stride + offset..][..size_of::<T>()],
             )
@@ -94,10 +120,14 @@ impl Source for GroupSource {
         let Records { listed, unread } = &mut self.waiting;
         let next = unread.start..unread.end.min(unread.start + BATCH_ROWS);
         self.batch = match listed {
-            Some(listed) => listed[next].to_vec(),
+            Some(listed) => listed[next].iter().map(|&bucket| bucket as u32).collect(),
             None => (next.start as u32..next.end as u32).collect(),
         };
         self.batch.truncate(table.fitting_a_batch(&self.batch));
+        if let Some((listed, merged)) = listed.as_ref().zip(self.merged.as_ref()) {
+            let buckets = listed[unread.start..][..self.batch.len()].iter();
+            *lock(&merged.hashes) = buckets.map(|bucket| (bucket >> 32) as u32).collect();
+        }
         unread.start += self.batch.len();
         Ok(Some(Position { rows: self.batch.len(), morsel: 0 }))
     }

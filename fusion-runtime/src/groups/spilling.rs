@@ -42,7 +42,8 @@ impl Grouper {
     pub fn take(&mut self) -> Arc<GroupTable> {
         self.table.complete_folds();
         let GroupTable { gave_up, shared_bits, ascends, ref layout, .. } = self.table;
-        let next = GroupTable { gave_up, shared_bits, ascends, ..GroupTable::new(layout) };
+        let merged = self.table.merged.clone();
+        let next = GroupTable { gave_up, shared_bits, ascends, merged, ..GroupTable::new(layout) };
         let (table, mut held) =
             (std::mem::replace(&mut self.table, next), self.held.pool().reservation());
         self.held.set(0);

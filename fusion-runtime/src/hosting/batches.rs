@@ -222,6 +222,7 @@ impl Compiled {
     /// of the reader. If a row fails, the rows before it come first.
     pub fn batches(&self, mut inputs: Inputs, threads: usize) -> Result<Batches> {
         inputs.pool = inputs.pool.for_one_run();
+        inputs.share_among(threads);
         let (alive, gone) = channel();
         let shared = Arc::new(Shared {
             state: Mutex::default(),

@@ -1,6 +1,7 @@
 //! The ways in which a host runs a query: on threads, from a task, or by pushing batches.
 
 mod batches;
+mod crew;
 mod pusher;
 #[cfg(feature = "stream")]
 mod stream;
@@ -8,6 +9,7 @@ mod threads;
 mod waiting;
 
 pub use batches::Batches;
+pub(crate) use crew::Crew;
 pub use pusher::{Pusher, Results};
 #[cfg(feature = "stream")]
 pub use stream::BatchStream;

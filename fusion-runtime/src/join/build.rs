@@ -1,6 +1,7 @@
 //! Collects the rows of a join's table.
 
 use super::JoinTable;
+use crate::hosting::Crew;
 use crate::spill::{Spilled, Spiller};
 use crate::{Batch, Pool, Reservation};
 use fusion_core::layout::KeyLayout;
@@ -77,21 +78,21 @@ impl Builder {
     }
 
     /// Makes a table of the rows so far, and starts again.
-    pub fn build(&mut self) -> Result<JoinTable> {
+    pub fn build(&mut self, crew: &Crew) -> Result<JoinTable> {
         self.batches.sort_by_key(|(morsel, _)| *morsel);
         let batches = self.batches.drain(..).map(|(_, batch)| batch).collect();
-        let table = JoinTable::build(&self.recipe, batches, self.held.pool());
+        let table = JoinTable::build(&self.recipe, batches, self.held.pool(), crew);
         self.bytes = 0;
         self.held.set(0);
         table
     }
 
     /// Brings together the rows of all workers, of which there is at least one.
-    pub fn finish(mut builders: Vec<Builder>) -> Result<Built> {
+    pub fn finish(mut builders: Vec<Builder>, crew: &Crew) -> Result<Built> {
         if builders.iter().all(|own| own.spiller.is_none()) {
             builders[0].batches =
                 builders.iter_mut().flat_map(|own| own.batches.drain(..)).collect();
-            return builders[0].build().map(Built::Whole);
+            return builders[0].build(crew).map(Built::Whole);
         }
         builders.iter_mut().try_for_each(Builder::spill)?;
         let spillers = builders.iter_mut().filter_map(|own| own.spiller.as_mut());

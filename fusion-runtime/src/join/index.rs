@@ -1,8 +1,9 @@
 //! Numbers the distinct keys of a join's table, from 1. A key that is not there has the number 0.
 
 use crate::groups::GroupTable;
+use crate::hosting::Crew;
 use crate::keys::Keys;
-use crate::{BATCH_ROWS, Batch, Column, Pool, Selection, kernels, simd};
+use crate::{BATCH_ROWS, Batch, Column, Owner, Pool, Selection, kernels, simd};
 use fusion_core::layout::{GroupLayout, KeyLayout};
 use fusion_core::{DataType, Result, ir::Type};
 
@@ -11,6 +12,9 @@ const BITS_PER_ROW: u64 = 128;
 /// or this many in all.
 const SMALL_RANGE: u64 = 1 << 22;
 
+/// A hash table of this many rows misses the cache, and is built on all threads.
+const SHARED_ROWS: usize = 1 << 17;
+
 pub(super) enum Index {
     /// No key: every row has this number, which is 0 if the table is empty.
     Single(u32),
@@ -18,7 +22,24 @@ pub(super) enum Index {
     /// keys before them. A last word of 0 takes every value outside the range.
     Ranked { least: i64, words: Vec<u64> },
     /// A hash table, behind a Bloom filter that turns most strangers away without a branch.
-    Hashed { table: Box<GroupTable>, filter: Vec<u32> },
+    Hashed {
+        table: Box<GroupTable>,
+        filter: Vec<u32>,
+        /// Keeps the table's strings alive if it has no copy, with their bytes.
+        strings: (Option<Owner>, usize),
+    },
+}
+
+/// The greatest number that a key may have, and how many keys there are.
+pub(super) struct Counts {
+    pub count: usize,
+    pub distinct: usize,
+}
+
+impl Counts {
+    fn dense(count: usize) -> Counts {
+        Counts { count, distinct: count }
+    }
 }
 
 fn is_integer(data_type: DataType) -> bool {
@@ -108,20 +129,21 @@ simd! {
 }
 
 impl Index {
-    /// Indexes flat keys. Returns the number of each row's key if it `lists`, and how many there are.
+    /// Indexes flat keys. Returns the number of each row's key if it `lists`.
     pub fn build(
         layout: &KeyLayout,
         keys: &Batch,
         lists: bool,
         pool: &Pool,
-    ) -> Result<(Index, Vec<u32>, usize)> {
+        crew: &Crew,
+    ) -> Result<(Index, Vec<u32>, Counts)> {
         let mask = matchable(layout, &keys.columns);
         let range = match (&keys.columns[..], &layout.parts[..]) {
             ([], _) => {
                 return Ok((
                     Index::Single(u32::from(keys.rows > 0)),
                     vec![1; keys.rows],
-                    keys.rows.min(1),
+                    Counts::dense(keys.rows.min(1)),
                 ));
             }
             ([key], [part]) if part.null.is_none() => extent(key),
@@ -148,35 +170,45 @@ impl Index {
             let index = Index::Ranked { least, words };
             pool.check_cancelled()?;
             let numbers = if lists { index.look_up(layout, keys) } else { Vec::new() };
-            return Ok((index, numbers, count as usize));
+            return Ok((index, numbers, Counts::dense(count as usize)));
         }
         let mut table = GroupTable::new(&GroupLayout {
             key: layout.clone(),
             accumulators: Vec::new(),
             stride: layout.words as u32 * 8,
         });
-        table.reserve(keys.rows)?;
-        let mut numbers = Vec::with_capacity(if lists { keys.rows } else { 0 });
-        for start in (0..keys.rows).step_by(BATCH_ROWS) {
-            let part = keys.slice(start, BATCH_ROWS.min(keys.rows - start));
-            let mask = mask.as_ref().map(|mask| &mask[start..][..part.rows]);
-            let found =
-                pool.check_cancelled().and_then(|()| table.find(&part.columns, part.rows, mask))?;
-            numbers.extend_from_slice(if lists { found.values::<u32>() } else { &[] });
+        let (mut numbers, mut strings) = (Vec::new(), (None, 0));
+        if crew.size() > 1 && keys.rows >= SHARED_ROWS {
+            strings = (Column::joint_owner(&keys.columns), keys.columns.iter().map(Column::string_bytes).sum());
+            // SAFETY: the index keeps the strings.
+            numbers = unsafe { table.find_all(keys, mask.as_deref(), pool, crew)? };
+            numbers.truncate(if lists { keys.rows } else { 0 });
+        } else {
+            table.reserve(keys.rows)?;
+            numbers.reserve(if lists { keys.rows } else { 0 });
+            for start in (0..keys.rows).step_by(BATCH_ROWS) {
+                pool.check_cancelled()?;
+                let part = keys.slice(start, BATCH_ROWS.min(keys.rows - start));
+                let mask = mask.as_ref().map(|mask| &mask[start..][..part.rows]);
+                let found = table.find(&part.columns, part.rows, mask)?;
+                numbers.extend_from_slice(if lists { found.values::<u32>() } else { &[] });
+            }
         }
         let (count, mut filter) = (table.len(), vec![0; table.len() / 2 + 1]);
+        let mut distinct = 0;
         for hash in table.hashes() {
+            distinct += 1;
             let (word, bits) = filter_bits(hash, filter.len());
             filter[word] |= bits;
         }
-        Ok((Index::Hashed { table: Box::new(table), filter }, numbers, count))
+        Ok((Index::Hashed { table: Box::new(table), filter, strings }, numbers, Counts { count, distinct }))
     }
 
     pub fn bytes(&self) -> usize {
         match self {
             Index::Single(_) => 0,
             Index::Ranked { words, .. } => size_of_val(&words[..]),
-            Index::Hashed { table, filter } => table.bytes() + size_of_val(&filter[..]),
+            Index::Hashed { table, filter, strings } => table.bytes() + size_of_val(&filter[..]) + strings.1,
         }
     }
 
@@ -187,7 +219,7 @@ impl Index {
             Index::Ranked { least, words } => {
                 with_integers!(keys.columns[0], |values| ranks(values, *least, words))
             }
-            Index::Hashed { table, filter } => {
+            Index::Hashed { table, filter, .. } => {
                 let packed = Keys::pack(layout, &keys.columns, keys.rows);
                 table.look_up(&packed, &kernels::positions(&may_hold(&packed.hashes, filter)))
             }

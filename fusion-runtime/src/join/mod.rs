@@ -18,10 +18,11 @@ pub(crate) use leftovers::Leftovers;
 pub(crate) use probe::{Prober, Sifter};
 pub(crate) use rounds::{Rounds, Turn};
 
+use crate::hosting::Crew;
 use crate::{Batch, Column, Dictionary, Pool, Reservation, kernels};
 use fusion_core::layout::KeyLayout;
 use fusion_core::{Comparison, Condition, DataType, Result, Scalar};
-use index::Index;
+use index::{Counts, Index};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -47,7 +48,7 @@ pub(crate) struct JoinTable {
 
 impl JoinTable {
     /// Builds a table at its exact size.
-    fn build(recipe: &Recipe, batches: Vec<Batch>, pool: &Pool) -> Result<JoinTable> {
+    fn build(recipe: &Recipe, batches: Vec<Batch>, pool: &Pool, crew: &Crew) -> Result<JoinTable> {
         let Recipe { layout, types, pads, lists } = recipe;
         let rows = batches.iter().map(|batch| batch.rows).sum();
         let split = |mut keys: Batch| {
@@ -60,10 +61,10 @@ impl JoinTable {
         };
         kept.push(nulls(&types[layout.parts.len()..]).slice(0, usize::from(*pads)));
         keys.push(nulls(&types[..layout.parts.len()]).slice(0, 0));
-        let (kept, keys) = (Batch::concat(kept)?, Batch::concat(keys)?);
+        let (kept, keys) = (Batch::concat_by(kept, crew)?, Batch::concat_by(keys, crew)?);
 
-        let (index, numbers, count) = Index::build(layout, &keys, *lists, pool)?;
-        let (by_key, ends) = rows_by_key(&numbers, count, rows);
+        let (index, numbers, counts) = Index::build(layout, &keys, *lists, pool, crew)?;
+        let (by_key, ends) = rows_by_key(&numbers, counts, rows);
         let keyed =
             index::matchable(layout, &keys.columns).map_or(rows, |mask| kernels::count(&mask));
         let extents = layout
@@ -121,11 +122,12 @@ impl JoinTable {
     }
 }
 
-/// A table's `by_key` and `ends`, from the number of each row's key among `count`.
-fn rows_by_key(numbers: &[u32], count: usize, rows: usize) -> (Vec<u32>, Option<Vec<u32>>) {
+/// A table's `by_key` and `ends`, from the number of each row's key. Of the `count` numbers,
+/// `distinct` are in use.
+fn rows_by_key(numbers: &[u32], Counts { count, distinct }: Counts, rows: usize) -> (Vec<u32>, Option<Vec<u32>>) {
     let keyed = || numbers.iter().enumerate().filter(|(_, number)| **number != 0);
     let mut by_key = vec![rows as u32; 1 + keyed().count()];
-    let mut ends = (by_key.len() > 1 + count).then(|| {
+    let mut ends = (distinct < count || by_key.len() > 1 + count).then(|| {
         let mut starts = vec![0u32; 1 + count];
         keyed().for_each(|(_, &number)| starts[number as usize] += 1);
         starts.iter_mut().fold(1, |start, rows| start + std::mem::replace(rows, start));

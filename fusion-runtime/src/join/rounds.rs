@@ -4,6 +4,7 @@
 //! has most rows, its table is built a part at a time and all its probing rows meet each part.
 
 use super::{Builder, Joined, Prober, Recipe};
+use crate::hosting::Crew;
 use crate::spill::{SpillReader, Spilled, Spiller};
 use crate::{Batch, Pool, Reservation};
 use fusion_core::Result;
@@ -108,7 +109,7 @@ impl Rounds {
                     State::Probing(pair, rest, probing)
                 }
                 None => {
-                    let empty = Joined::new(Arc::new(self.builder.build()?), None);
+                    let empty = Joined::new(Arc::new(self.builder.build(&Crew::default())?), None);
                     turn = Turn::Finished(prober.replace_table(empty));
                     if rest.has_more() { State::Loading(pair, rest, true) } else { State::Idle }
                 }
@@ -148,7 +149,7 @@ impl Rounds {
             return self.divide(pair, None);
         }
         let probing = &pair.sides[1];
-        prober.replace_table(Joined::new(Arc::new(self.builder.build()?), Some(&pool)));
+        prober.replace_table(Joined::new(Arc::new(self.builder.build(&Crew::default())?), Some(&pool)));
         self.held.set(prober.start_part(!is_later, is_last, probing.rows));
         let probing = probing.reader();
         Ok(State::Probing(pair, rows, probing))

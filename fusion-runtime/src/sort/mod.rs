@@ -2,9 +2,11 @@
 
 mod merge;
 mod order;
+mod radix;
 
 pub(crate) use order::sorted_rows;
 
+use crate::hosting::Crew;
 use crate::spill::{Spilled, Spiller};
 use crate::streams::Stream;
 use crate::{BATCH_ROWS, Batch, Column, Pool, Progress, Reservation, Selection, Source};
@@ -16,9 +18,6 @@ use std::sync::Arc;
 /// What sorting takes for each row, besides a second copy of the rows.
 const BYTES_PER_ROW: usize = 36;
 
-/// Under a limit, rows are sorted out when there are twice as many, and at least these.
-const LEAST_THINNED: usize = 64;
-
 /// What to do with rows. Numbers are positions of their columns.
 #[derive(Clone)]
 pub(crate) struct Ordering {
@@ -29,11 +28,11 @@ pub(crate) struct Ordering {
 }
 
 impl Ordering {
-    fn sort(&self, batches: Vec<Batch>, pool: &Pool) -> Result<(Batch, Vec<u32>)> {
-        let all = Batch::concat(batches)?;
+    fn sort(&self, batches: Vec<Batch>, pool: &Pool, crew: &Crew) -> Result<(Batch, Vec<u32>)> {
+        let all = Batch::concat_by(batches, crew)?;
         let key = |&(column, order): &(usize, _)| Some((all.columns.get(column)?, order));
         let keys: Vec<_> = self.keys.iter().filter_map(key).collect();
-        let order = sorted_rows(&keys, all.rows, self.limit, pool)?;
+        let order = sorted_rows(&keys, all.rows, self.limit, pool, crew)?;
         Ok((all, order))
     }
 
@@ -46,7 +45,8 @@ impl Ordering {
 /// Collects rows, and keeps few more than a limit needs.
 pub(crate) struct Sorter {
     ordering: Ordering,
-    batches: Vec<Batch>,
+    /// Each with the morsel that is to be its last key, unless it has that or needs none.
+    batches: Vec<(Batch, Option<u64>)>,
     rows: usize,
     bytes: usize,
     /// The most bytes that it has held, and about how many a row takes.
@@ -79,30 +79,37 @@ impl Sorter {
         Column::new(DataType::Boolean, wanted)
     }
 
-    pub fn push(&mut self, batch: &Batch) -> Result<()> {
-        self.keep(batch.detach());
-        if self.rows >= self.ordering.limit.saturating_mul(2).max(LEAST_THINNED) {
-            let (all, order) = self.sort()?;
+    /// With several workers, rows come with their morsel, to keep ties in order.
+    pub fn push(&mut self, batch: &Batch, morsel: Option<u64>) -> Result<()> {
+        self.keep(batch.detach(), morsel);
+        if self.rows >= self.ordering.limit.saturating_mul(2) {
+            let (all, order) = self.sort(&Crew::default())?;
             let kept = all.take(&Selection::new(order)).detach();
             let key = self.ordering.keys.first().and_then(|key| kept.columns.get(key.0));
             self.bar =
                 key.zip(kept.rows.checked_sub(1)).map(|(key, last)| key.slice(last, 1).flatten());
-            self.keep(kept);
+            self.keep(kept, None);
         }
         Ok(())
     }
 
-    fn keep(&mut self, batch: Batch) {
-        (self.rows, self.bytes) = (self.rows + batch.rows, self.bytes + batch.bytes());
-        self.batches.push(batch);
+    fn keep(&mut self, batch: Batch, morsel: Option<u64>) {
+        let bytes = batch.bytes() + morsel.map_or(0, |own| batch.rows * size_of_val(&own));
+        (self.rows, self.bytes) = (self.rows + batch.rows, self.bytes + bytes);
+        self.batches.push((batch, morsel));
         self.held.set(2 * self.bytes + BYTES_PER_ROW * self.rows);
     }
 
     /// Takes out all rows, with the order of those that are wanted.
-    fn sort(&mut self) -> Result<(Batch, Vec<u32>)> {
+    fn sort(&mut self, crew: &Crew) -> Result<(Batch, Vec<u32>)> {
         self.peak = self.peak.max((self.bytes, self.bytes / self.rows.max(1)));
         (self.rows, self.bytes) = (0, 0);
-        self.ordering.sort(std::mem::take(&mut self.batches), self.held.pool())
+        let with_morsel = |(mut batch, morsel): (Batch, Option<u64>)| {
+            let keys = morsel.map(|own| vec![own.min(i64::MAX as u64); batch.rows]);
+            batch.columns.extend(keys.map(|keys| Column::new(DataType::Int64, keys)));
+            batch
+        };
+        self.ordering.sort(self.batches.drain(..).map(with_morsel).collect(), self.held.pool(), crew)
     }
 
     pub fn has_spilled(&self) -> bool {
@@ -112,7 +119,7 @@ impl Sorter {
     /// Writes its rows as one more run.
     pub fn spill(&mut self) -> Result<()> {
         if self.rows > 0 {
-            let (all, order) = self.sort()?;
+            let (all, order) = self.sort(&Crew::default())?;
             let new = || Spiller::new(self.held.pool(), all.types(), &KeyLayout::default(), 0);
             let spiller = self.spiller.take().map_or_else(new, Ok)?;
             let spiller = self.spiller.insert(spiller);
@@ -126,7 +133,7 @@ impl Sorter {
     }
 
     /// The rows of all `sorters`, of which there is at least one, from at most `workers` sources.
-    pub fn finish(mut sorters: Vec<Sorter>, workers: usize) -> Result<Vec<Box<dyn Source>>> {
+    pub fn finish(mut sorters: Vec<Sorter>, workers: usize, crew: &Crew) -> Result<Vec<Box<dyn Source>>> {
         if sorters.iter().any(Sorter::has_spilled) {
             sorters.iter_mut().try_for_each(Sorter::spill)?;
             let (bytes, row_bytes) = sorters.iter().map(|own| own.peak).max().unwrap_or_default();
@@ -136,9 +143,15 @@ impl Sorter {
             return Ok(vec![Merger::new(ordering, runs, fan_in, held).into_source()]);
         }
         let mut all = sorters.remove(0);
-        sorters.into_iter().flat_map(|own| own.batches).for_each(|batch| all.keep(batch));
+        let others = sorters.into_iter().flat_map(|own| own.batches);
+        others.for_each(|(batch, morsel)| all.keep(batch, morsel));
+        if all.batches.iter().all(|(_, morsel)| morsel.is_some()) {
+            // Batches in the order of their morsels need no key for those.
+            all.batches.sort_by_key(|(_, morsel)| *morsel);
+            all.batches.iter_mut().for_each(|(_, morsel)| *morsel = None);
+        }
         let bytes = all.bytes;
-        let (rows, order) = all.sort()?;
+        let (rows, order) = all.sort(crew)?;
         all.held.set(bytes + size_of_val(&order[..]));
         let share = order.len().div_ceil(workers).max(BATCH_ROWS);
         let parts = order.len().div_ceil(share).max(1);

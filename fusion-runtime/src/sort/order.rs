@@ -3,54 +3,119 @@
 //! Each key is a sequence of words that order as unsigned numbers. Rows are sorted by the first
 //! word, and each run of ties by the next, so later words are computed only where they matter.
 
+use super::radix::{self, Entry};
+use crate::hosting::Crew;
 use crate::{Column, Pool, for_width, kernels};
 use fusion_core::{Result, SortOrder, ir::Type};
 use std::cmp::Ordering::{Greater, Less};
 
-/// Runs shorter than this are sorted by comparison.
-const RADIX_ROWS: usize = 1024;
 /// A word of a string holds this many of its bytes, and then how many of those there are.
 const STRING_BYTES: usize = 7;
 
-/// A word of a row's key, and the row.
-type Entry = (u64, u32);
+/// Rows that tie so far, and the key and the word of it that come next.
+struct Run<'a> {
+    entries: &'a mut [Entry],
+    /// How many of its first rows are wanted.
+    limit: usize,
+    key: usize,
+    word: usize,
+    /// Whether the entries have that word already.
+    is_filled: bool,
+}
+
+type Keys<'a> = [(&'a Column, SortOrder)];
 
 /// The first `limit` rows in the order of the flat `keys`, ties in their own order.
 pub(crate) fn sorted_rows(
-    keys: &[(&Column, SortOrder)],
+    keys: &Keys<'_>,
     rows: usize,
     limit: usize,
     pool: &Pool,
+    crew: &Crew,
 ) -> Result<Vec<u32>> {
     let mut entries: Vec<Entry> = (0..rows as u32).map(|row| (0, row)).collect();
-    let mut scratch = Vec::new();
-    // Runs of rows that tie so far, with the key and the word of it that come next.
-    let mut ties = vec![(0..rows, 0, 0)];
-    while let Some((range, key, word)) = ties.pop() {
-        let Some(&(column, order)) = keys.get(key) else { continue };
-        if word == 0 && column.validity().is_none() {
-            ties.push((range, key, 1));
-            continue;
+    let (crew, all) = (crew.for_rows(rows), Run { entries: &mut entries, limit, key: 0, word: 0, is_filled: false });
+    // All threads divide each large run together, and then each takes small ones.
+    let (mut runs, mut small) = (vec![all], Vec::new());
+    while let Some(run) = runs.pop() {
+        let len = run.entries.len();
+        match len * crew.size() > rows / 2 && crew.for_rows(len).size() > 1 && run.limit >= len / 2 {
+            true => run.divide(keys, &mut runs, crew)?,
+            false => small.push(run),
         }
-        let run = &mut entries[range.clone()];
-        fill_words(run, column, order, word);
-        let needed = keep_first(run, limit.saturating_sub(range.start));
         pool.check_cancelled()?;
-        sort_run(&mut run[..needed], &mut scratch, pool)?;
-        let mut start = range.start;
-        for tied in run[..needed].chunk_by(|a, b| a.0 == b.0) {
-            if tied.len() > 1 && start < limit {
-                let next = if has_more_words(column, word, tied[0].1 as usize) {
-                    (key, word + 1)
-                } else {
-                    (key + 1, 0)
-                };
-                ties.push((start..start + tied.len(), next.0, next.1));
-            }
-            start += tied.len();
-        }
     }
+    let share = small.len().div_ceil(8 * crew.size());
+    let shares = std::iter::from_fn(|| {
+        Some(small.split_off(small.len().saturating_sub(share))).filter(|own| !own.is_empty())
+    });
+    crew.map(shares, |mut runs| {
+        let mut scratch = Vec::new();
+        while let Some(run) = runs.pop() {
+            run.sort(keys, &mut runs, &mut scratch, pool)?;
+        }
+        Ok(())
+    })?;
     Ok(entries.iter().take(limit).map(|entry| entry.1).collect())
+}
+
+impl<'a> Run<'a> {
+    /// The key that comes next, if there is one. It passes over a word for NULLs that it lacks.
+    fn key<'k>(&mut self, keys: &Keys<'k>) -> Option<(&'k Column, SortOrder)> {
+        let &(column, order) = keys.get(self.key)?;
+        self.word = self.word.max(usize::from(column.validity().is_none()));
+        Some((column, order))
+    }
+
+    /// The run of entries whose words of `column` are all equal.
+    fn tied(entries: &'a mut [Entry], limit: usize, column: &Column, (key, word): (usize, usize)) -> Self {
+        let has_more = has_more_words(column, word, entries[0].1 as usize);
+        let (key, word) = if has_more { (key, word + 1) } else { (key + 1, 0) };
+        Run { entries, limit, key, word, is_filled: false }
+    }
+
+    /// Sorts by one word, and adds the runs that tie in it.
+    fn sort(mut self, keys: &Keys<'_>, ties: &mut Vec<Self>, scratch: &mut Vec<Entry>, pool: &Pool) -> Result<()> {
+        let Some((column, order)) = self.key(keys) else { return Ok(()) };
+        let Run { entries, mut limit, key, word, is_filled } = self;
+        if !is_filled {
+            fill_words(entries, column, order, word);
+        }
+        let needed = keep_first(entries, limit);
+        pool.check_cancelled()?;
+        radix::sort(&mut entries[..needed], scratch, pool)?;
+        for tied in entries[..needed].chunk_by_mut(|a, b| a.0 == b.0) {
+            let len = tied.len();
+            if len > 1 && limit > 0 {
+                ties.push(Run::tied(tied, limit, column, (key, word)));
+            }
+            limit = limit.saturating_sub(len);
+        }
+        Ok(())
+    }
+
+    /// Sorts by one digit of a word, and adds the runs that tie in it.
+    fn divide(mut self, keys: &Keys<'_>, parts: &mut Vec<Self>, crew: &Crew) -> Result<()> {
+        let Some((column, order)) = self.key(keys) else { return Ok(()) };
+        let Run { mut entries, mut limit, key, word, is_filled } = self;
+        if !is_filled {
+            let chunks = entries.chunks_mut(entries.len().div_ceil(crew.size()));
+            crew.map(chunks, |own| Ok(fill_words(own, column, order, word)))?;
+        }
+        let (sizes, is_last_digit) = radix::divide(entries, crew)?;
+        for len in sizes {
+            let part;
+            (part, entries) = entries.split_at_mut(len);
+            if len > 1 && limit > 0 {
+                parts.push(match is_last_digit {
+                    true => Run::tied(part, limit, column, (key, word)),
+                    false => Run { entries: part, limit, key, word, is_filled: true },
+                });
+            }
+            limit = limit.saturating_sub(len);
+        }
+        Ok(())
+    }
 }
 
 /// A byte for each row of a flat key, which is 0 only if the row comes after the one of `bar`.
@@ -131,37 +196,4 @@ fn fill_words(run: &mut [Entry], column: &Column, order: SortOrder, word: usize)
             fill(run, order.descending, |row| (kernels::widen(values[row]) >> shift) as u64 ^ 1 << 63)
         }),
     }
-}
-
-/// Sorts by word. Rows come in ascending, and ties stay so.
-fn sort_run(run: &mut [Entry], scratch: &mut Vec<Entry>, pool: &Pool) -> Result<()> {
-    const BITS: u32 = 11;
-    if run.len() < RADIX_ROWS {
-        run.sort_unstable();
-        return Ok(());
-    }
-    if run.is_sorted_by_key(|entry| entry.0) {
-        return Ok(());
-    }
-    pool.check_cancelled()?;
-    // One pass on the highest digit that differs leaves runs that are ever more likely to be cached.
-    let (least, greatest) =
-        run.iter().fold((u64::MAX, 0), |(low, high), entry| (entry.0.min(low), entry.0.max(high)));
-    let shift = ((greatest - least).ilog2() + 1).saturating_sub(BITS);
-    let digit = |entry: &Entry| ((entry.0 - least) >> shift) as usize;
-    let mut starts = vec![0u32; 1 << BITS];
-    run.iter().for_each(|entry| starts[digit(entry)] += 1);
-    starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    scratch.clear();
-    scratch.extend_from_slice(run);
-    for entry in scratch.iter() {
-        run[starts[digit(entry)] as usize] = *entry;
-        starts[digit(entry)] += 1;
-    }
-    if shift > 0 {
-        starts.iter().try_fold(0, |start, &end| {
-            sort_run(&mut run[start..end as usize], scratch, pool).map(|()| end as usize)
-        })?;
-    }
-    Ok(())
 }

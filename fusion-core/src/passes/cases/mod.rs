@@ -104,17 +104,16 @@ fn table(
     }
     let bounds = bounds.iter().map(|&bound| Expr::literal(Scalar::Int(bound), DataType::Int64));
     let searched = [Ok(subject.clone())].into_iter().chain(bounds).collect::<Result<Vec<_>>>()?;
-    let interval = Expr::plain("interval_of", searched)?;
+    // NULL gets an interval of its own, in which no arm is taken. So what is picked is never NULL.
+    let of_null = Expr::literal(Scalar::Int(arms.len() as i128), DataType::Int32)?;
+    let interval = Expr::plain("coalesce", [Expr::plain("interval_of", searched)?, of_null])?;
     let values: Vec<&Expr> =
-        arms.iter().map(|arm| arm.map_or(otherwise, |at| values[at])).collect();
+        arms.iter().chain([&None]).map(|arm| arm.map_or(otherwise, |at| values[at])).collect();
     let mut pairs = Vec::new();
     for form in forms {
         let is_own: Vec<bool> = values.iter().map(|value| has_form(value, form)).collect();
         let tests: Vec<Expr> = is_own.iter().map(|&own| Expr::boolean(own)).collect();
-        pairs.push(match is_own.contains(&false) {
-            true => merged(&interval, &Vec::from_iter(&tests))?,
-            false => Expr::plain("is_not_null", [interval.clone()])?,
-        });
+        pairs.push(merged(&interval, &Vec::from_iter(&tests))?);
         let own =
             values.iter().zip(is_own).map(|(value, is_own)| if is_own { value } else { form });
         pairs.push(merged(&interval, &own.collect::<Vec<_>>())?);

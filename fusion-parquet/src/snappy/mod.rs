@@ -1,0 +1,79 @@
+//! Snappy decompression, which is most of the time that a scan of such a file takes.
+//!
+//! A Snappy stream is a series of tags, each a literal or a copy of earlier output. A scalar
+//! decoder waits on every tag to learn where the next one is, and mispredicts their kinds. With
+//! AVX-512 or AVX2 we read tags on vectors. Other CPUs use `snap`.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod stream;
+
+use fusion_runtime::cpu::{self, Level};
+use std::io;
+
+/// Decompresses into `output`, and returns the bytes written.
+pub fn decompress(input: &[u8], output: &mut [u8]) -> io::Result<usize> {
+    // SAFETY: the CPU has its own level.
+    unsafe { decompress_at(cpu::level(), input, output) }
+}
+
+/// # Safety
+/// The CPU has the level.
+unsafe fn decompress_at(level: Level, input: &[u8], output: &mut [u8]) -> io::Result<usize> {
+    // What hardly shrank is long literals, and has few tags to find.
+    #[cfg(target_arch = "x86_64")]
+    if level > Level::Baseline && input.len() < output.len() - output.len() / 16 {
+        let read = if level == Level::Avx512 { avx512::decompress } else { avx2::decompress };
+        // SAFETY: the caller's contract.
+        let written = stream::Stream::new(input, output).and_then(|own| unsafe { read(own) });
+        return written.ok_or_else(|| io::Error::other("a tag reaches outside the page"));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = level;
+    Ok(snap::raw::Decoder::new().decompress(input, output)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Level, cpu};
+    use fastrand::Rng;
+
+    /// Literals and repeats of every length and distance.
+    fn compressible(rng: &mut Rng) -> Vec<u8> {
+        let most = if rng.u8(..40) == 0 { 1 << 18 } else { 1 << 13 };
+        let (longest, len) = (rng.choice([3, 8, 20, 90]).unwrap(), rng.usize(1..most));
+        let mut bytes = Vec::new();
+        while bytes.len() < len {
+            bytes.extend((0..rng.usize(1..=longest)).map(|_| rng.u8(..)));
+            let farthest = bytes.len().min(1 << rng.u8(..17));
+            let distance = rng.usize(1..=farthest);
+            (0..rng.usize(..3 * longest)).for_each(|_| bytes.push(bytes[bytes.len() - distance]));
+        }
+        bytes
+    }
+
+    #[test]
+    fn agrees_with_snap_on_clean_and_damaged_streams() {
+        let rng = &mut Rng::with_seed(0);
+        for _ in 0..400 {
+            let bytes = compressible(rng);
+            let mut input = snap::raw::Encoder::new().compress_vec(&bytes).unwrap();
+            for _ in 0..6 {
+                let mut theirs = vec![2; bytes.len()];
+                let expected = snap::raw::Decoder::new().decompress(&input, &mut theirs).ok();
+                for level in [Level::Avx2, Level::Avx512].map(|own| own.min(cpu::level())) {
+                    let mut ours = vec![1; bytes.len() + 64];
+                    // SAFETY: the level is at most the CPU's.
+                    let written = unsafe { super::decompress_at(level, &input, &mut ours[..bytes.len()]) };
+                    assert_eq!(written.ok().map(|len| &ours[..len]), expected.map(|len| &theirs[..len]));
+                    assert_eq!(ours[bytes.len()..], [1; 64]);
+                }
+                let at = rng.usize(..input.len());
+                input[at] = rng.u8(..);
+            }
+        }
+    }
+}
