@@ -154,7 +154,15 @@ impl<'t, 'a> Vectors<'t, 'a> {
                 }
             }
             Op::Binary(op, a, b) => {
-                let result = self.t.binary(op, self.get(a), self.get(b), routine.type_of(a));
+                let shifted = match (op, routine.op(b)) {
+                    (Binary::Multiply, Op::Constant(factor)) if ty.is_integer() => {
+                        self.times(self.get(a), factor)
+                    }
+                    _ => None,
+                };
+                let result = shifted.unwrap_or_else(|| {
+                    self.t.binary(op, self.get(a), self.get(b), routine.type_of(a))
+                });
                 if matches!(op, Binary::Add | Binary::Subtract | Binary::Multiply) {
                     self.wrap(result, ty)
                 } else {
@@ -173,6 +181,21 @@ impl<'t, 'a> Vectors<'t, 'a> {
                 unreachable!("these are scalars")
             }
         }
+    }
+
+    /// Multiplies by a sum or difference of two powers of two. A vector multiplication of 64 bits
+    /// is eight instructions without AVX-512, and slow with it.
+    fn times(&mut self, a: clif::Value, factor: i128) -> Option<clif::Value> {
+        let factor = u32::try_from(factor).ok().filter(|&own| own > 0 && self.lane == Type::I64)?;
+        let (factor, low) = (u64::from(factor), 1 << factor.trailing_zeros());
+        let (high, how) = match factor - low {
+            0 => return Some(self.t.b.ins().ishl_imm_u(a, i64::from(factor.ilog2()))),
+            rest if rest.is_power_of_two() => (rest, Binary::Add),
+            _ => (Some(factor + low).filter(|own| own.is_power_of_two())?, Binary::Subtract),
+        };
+        let [high, low] =
+            [high, low].map(|power| self.t.b.ins().ishl_imm_u(a, i64::from(power.ilog2())));
+        Some(self.t.binary(how, high, low, Type::I64))
     }
 
     /// Sign-extends the low `ty` of each lane.

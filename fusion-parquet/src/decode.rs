@@ -113,7 +113,8 @@ impl PageDecoder {
             let places = selected(spread::places(&validity));
             self.values(present, Some(&Selection::new(places)), pool)?
         };
-        Ok(values.with_validity(Some(selection.map(|own| own.gather(&validity)).unwrap_or(validity))))
+        Ok(values
+            .with_validity(Some(selection.map(|own| own.gather(&validity)).unwrap_or(validity))))
     }
 
     fn skip(&mut self, rows: usize, pool: &mut Pool) -> Result<()> {

@@ -107,7 +107,9 @@ impl Hybrid {
             ones += match run {
                 Run::Repeated(value) => len * value as usize,
                 Run::Packed(bit) => {
-                    let ones = |at: usize| (word_at(page, bit + at) << (64 - (len - at).min(56))).count_ones();
+                    let ones = |at: usize| {
+                        (word_at(page, bit + at) << (64 - (len - at).min(56))).count_ones()
+                    };
                     (0..len).step_by(56).map(|at| ones(at) as usize).sum()
                 }
             };
@@ -116,12 +118,17 @@ impl Hybrid {
     }
 
     /// Whether the next `count` values of one bit have a 0, and whether they have a 1.
-    pub(crate) fn has_zero_and_one(mut self, page: &[u8], mut count: usize) -> Result<(bool, bool)> {
+    pub(crate) fn has_zero_and_one(
+        mut self,
+        page: &[u8],
+        mut count: usize,
+    ) -> Result<(bool, bool)> {
         let (mut seen, mut piece) = ((false, false), 64);
         while count > 0 && seen != (true, true) {
             let len = piece.min(count);
             let ones = self.count_ones(page, len)?;
-            (seen, count, piece) = ((seen.0 | (ones < len), seen.1 | (ones > 0)), count - len, 2 * piece);
+            (seen, count, piece) =
+                ((seen.0 | (ones < len), seen.1 | (ones > 0)), count - len, 2 * piece);
         }
         Ok(seen)
     }

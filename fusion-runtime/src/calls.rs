@@ -50,6 +50,9 @@ impl KernelRunner {
 
     /// A byte for each row that the kernel is to give a value, or `None` for all.
     fn wanted(&self, columns: &[Column], rows: usize, mask: Option<&[u8]>) -> Option<Vec<u8>> {
+        if self.nulls == Nulls::Never {
+            return None;
+        }
         let (args, guard) = columns.split_at(self.args);
         let mut all = (self.nulls != Nulls::Same).then(|| vec![1; rows]);
         let mut restrict = |bytes: &[u8]| match (all.get_or_insert_with(|| vec![1; rows]), bytes) {
@@ -144,8 +147,7 @@ impl Computation for KernelRunner {
             Buffer::from_vec(results)
         });
         if let Some(positions) = &self.positions {
-            let column = Column::encoded(results, positions.clone())?.with_validity(validity);
-            return Ok((vec![column.with_nulls_encoded()], failure));
+            return Ok((vec![Column::encoded(results, positions.clone())?], failure));
         }
         let owner = result.is_view().then(|| Arc::new((heap, Column::joint_owner(args))) as Owner);
         // SAFETY: a kernel writes values of its type, and strings of its arguments or its heap.

@@ -160,8 +160,12 @@ pub fn positions(mask: &[u8]) -> Vec<u32> {
     // SAFETY: the CPU has the level, and the room was reserved above.
     unsafe {
         match crate::cpu::level() {
-            crate::cpu::Level::Avx512 => (read, written) = avx512::positions(mask, positions.as_mut_ptr()),
-            crate::cpu::Level::Avx2 => (read, written) = avx2::positions(mask, positions.as_mut_ptr()),
+            crate::cpu::Level::Avx512 => {
+                (read, written) = avx512::positions(mask, positions.as_mut_ptr())
+            }
+            crate::cpu::Level::Avx2 => {
+                (read, written) = avx2::positions(mask, positions.as_mut_ptr())
+            }
             crate::cpu::Level::Baseline => {}
         }
     }

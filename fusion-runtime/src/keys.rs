@@ -152,7 +152,11 @@ pub(crate) fn prefetch_strings(key: &[u64], strings: usize) {
     for string in 0..strings {
         let view = view_at(key, string);
         let own = key.as_ptr().cast::<u8>();
-        let start = select_unpredictable(view.is_inline(), own, std::ptr::without_provenance(key[2 * string + 1] as usize));
+        let start = select_unpredictable(
+            view.is_inline(),
+            own,
+            std::ptr::without_provenance(key[2 * string + 1] as usize),
+        );
         kernels::prefetch(start);
         kernels::prefetch(start.wrapping_add(view.len().min(64)));
     }

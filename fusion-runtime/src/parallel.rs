@@ -12,7 +12,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// A worker's batches and any error after them, each with its morsel.
 type Results = Vec<(u64, Result<RecordBatch>)>;
 
-pub(crate) fn run(compiled: &Compiled, mut inputs: Inputs, workers: usize) -> Result<Vec<RecordBatch>> {
+pub(crate) fn run(
+    compiled: &Compiled,
+    mut inputs: Inputs,
+    workers: usize,
+) -> Result<Vec<RecordBatch>> {
     inputs.share_among(workers);
     let (crew, schema) = (inputs.crew.clone(), compiled.arrow_schema());
     let (mut run, mut batches) = (Run::new(compiled, inputs)?, Vec::new());

@@ -122,7 +122,11 @@ impl Run {
             Built::Whole(table) => (table, None),
             Built::Spilled(rows) => {
                 let recipe = Recipe::of(&context.compiled.program().pipelines[index]);
-                (Builder::new(recipe, false, &context.inputs.pool).build(&context.inputs.crew)?, Some(rows))
+                (
+                    Builder::new(recipe, false, &context.inputs.pool)
+                        .build(&context.inputs.crew)?,
+                    Some(rows),
+                )
             }
         };
         let (table, pool) = (Arc::new(table), self.duty.is_none().then_some(&context.inputs.pool));

@@ -112,12 +112,11 @@ impl Stage {
                 }
             }
             Step::Filter(slot) => Stage::Filter(*slot),
-            Step::Sift { table, keys, may_rest } => Stage::Sift(Sifter {
-                table: context.joined(*table)?.table.clone(),
-                keys: keys.clone(),
-                resting: 0,
-                may_rest: *may_rest,
-            }),
+            Step::Sift { table, keys, may_rest } => Stage::Sift(Sifter::new(
+                context.joined(*table)?.table.clone(),
+                keys.clone(),
+                *may_rest,
+            )),
             Step::Transform { args, guard, body, output } => {
                 let (body, result) = (start(body)?, frame.info(*output).data_type);
                 let transformer = Box::new(Transformer { body, args: args.len(), result });

@@ -132,9 +132,11 @@ fn a_case_that_is_never_null_is_searched_although_its_subject_may_be() {
         let args = vec![Expr::column(0, Int64), number(3 * arm - 9)];
         [Expr::call("less", args, Options::ANSI).unwrap(), number(arm * arm)]
     };
-    let case = Expr::call("case", (0..7).flat_map(arm).chain([number(-1)]).collect(), Options::ANSI);
+    let case =
+        Expr::call("case", (0..7).flat_map(arm).chain([number(-1)]).collect(), Options::ANSI);
     let plan = Plan::scan("t", vec![Field::new("x", Int64, true)]);
-    let query = Query::new(plan.project(vec![("v".into(), case.unwrap())]).unwrap(), vec![]).unwrap();
+    let query =
+        Query::new(plan.project(vec![("v".into(), case.unwrap())]).unwrap(), vec![]).unwrap();
     assert!(fusion::jit::compile(&query).unwrap().explain().contains("interval_of"));
     Subject::jit(query).matches_reference();
 }

@@ -204,3 +204,31 @@ fn a_pre_aggregate_that_gives_up_still_merges_to_the_right_sums() {
         sorted(actual).into_iter().eq(expected.into_iter().map(|(key, sum)| vec![key, Some(sum)]))
     );
 }
+
+#[test]
+fn an_encoded_key_joins_as_its_values_do() {
+    use fusion::arrow_array::{DictionaryArray, Int32Array, Int64Array, RecordBatch};
+    let mut random = Rng::with_seed(1);
+    let [left, right] =
+        [(9000, 60), (40, 90)].map(|(count, keys)| rows(&mut random, count, keys, 1, true));
+    let batch = |rows: &[Row]| {
+        // A NULL is a code without a value in some rows, and a NULL entry in others.
+        let code = |row: &Row| row[0].map(|key| key as i32 + 3).or(row[1].map(|_| 60));
+        let entries = Int64Array::from_iter((-3..57).map(Some).chain([None]));
+        let keys =
+            DictionaryArray::new(Int32Array::from_iter(rows.iter().map(code)), Arc::new(entries));
+        let column =
+            |at: usize| Arc::new(Int64Array::from_iter(rows.iter().map(|row| row[at]))) as _;
+        RecordBatch::try_from_iter([("a", Arc::new(keys) as _), ("b", column(1)), ("v", column(2))])
+            .unwrap()
+    };
+    let encoded = fusion::MemoryTable::new(left.chunks(5000).map(batch));
+    let inputs = Inputs::new().table("l", encoded).table("r", table(&right));
+    for (kind, null_safe) in
+        [(JoinKind::Inner, false), (JoinKind::Left, true), (JoinKind::Anti, false)]
+    {
+        let plan = scan("l").join(scan("r"), on(kind, vec![key(0, null_safe)])).unwrap();
+        let equal = |l: &Row, r: &Row| l[0] == r[0] && (null_safe || l[0].is_some());
+        assert!(run(plan, inputs.clone(), 1).unwrap() == nested_loops(kind, &left, &right, equal));
+    }
+}

@@ -32,16 +32,24 @@ fn a_sort_is_stable_however_its_keys_are_spread() {
 fn a_join_table_lists_each_key_in_order() {
     for (column, is_unique) in [(0, true), (0, false), (TEXT, false)] {
         let random = &mut Rng::with_seed(2);
-        let [few, mut many] = [3000, 140_000].map(|count| rows(random, count, 90_000, 1 << 40, true));
+        let [few, mut many] =
+            [3000, 140_000].map(|count| rows(random, count, 90_000, 1 << 40, true));
         if is_unique {
             many.iter_mut().zip(0..).for_each(|(row, key)| row[0] = Some(key << 40));
         }
         let mut by_key = BTreeMap::<_, Vec<Row>>::new();
-        many.iter().filter(|row| row[0].is_some()).for_each(|row| by_key.entry(row[0]).or_default().push(*row));
+        many.iter()
+            .filter(|row| row[0].is_some())
+            .for_each(|row| by_key.entry(row[0]).or_default().push(*row));
         let inputs = Inputs::new().table("l", table(&few)).table("r", table(&many));
         for kind in [JoinKind::Left, JoinKind::Anti] {
             let joined = |row: &Row| {
-                nested_loops(kind, &[*row], by_key.get(&row[0]).map_or(&[], Vec::as_slice), |_, _| true)
+                nested_loops(
+                    kind,
+                    &[*row],
+                    by_key.get(&row[0]).map_or(&[], Vec::as_slice),
+                    |_, _| true,
+                )
             };
             let plan = scan("l").join(scan("r"), on(kind, vec![key(column, false)])).unwrap();
             let expected: Rows = few.iter().flat_map(joined).collect();

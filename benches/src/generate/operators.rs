@@ -20,7 +20,11 @@ fn table(rows: usize, columns: &'static [Column]) -> RowGroups {
     RowGroups::of_size(rows as f64 * 8.0, move |part, parts| {
         let ids = (rows * part / parts) as i64..(rows * (part + 1) / parts) as i64;
         let column = |&(name, value): &Column| {
-            (name, Arc::new(Int64Array::from_iter_values(ids.clone().map(value))) as ArrayRef, false)
+            (
+                name,
+                Arc::new(Int64Array::from_iter_values(ids.clone().map(value))) as ArrayRef,
+                false,
+            )
         };
         let batch = RecordBatch::try_from_iter_with_nullable(columns.iter().map(column));
         let batch = batch.expect("equal lengths");

@@ -28,10 +28,12 @@ struct Columns<'a> {
 
 impl<'a> Columns<'a> {
     fn of(batch: &'a RecordBatch) -> Self {
-        let [chance, key] = [CHANCE, KEY].map(|at| &batch.column(at).as_primitive::<Int32Type>().values()[..]);
+        let [chance, key] =
+            [CHANCE, KEY].map(|at| &batch.column(at).as_primitive::<Int32Type>().values()[..]);
         let [a, b] = [A, B].map(|at| &batch.column(at).as_primitive::<Int64Type>().values()[..]);
         let nulls = batch.column(A).nulls();
-        let valid = nulls.map(|own| kernels::bits_to_bytes(own.validity(), own.offset(), own.len()));
+        let valid =
+            nulls.map(|own| kernels::bits_to_bytes(own.validity(), own.offset(), own.len()));
         Columns { chance, key, a, b, valid }
     }
 }
@@ -69,11 +71,18 @@ simd! {
     }
 }
 
-fn add_by_key<const COUNT: usize>(groups: &mut [Group], columns: &Columns<'_>, percent: i32, steps: Steps<COUNT>) {
+fn add_by_key<const COUNT: usize>(
+    groups: &mut [Group],
+    columns: &Columns<'_>,
+    percent: i32,
+    steps: Steps<COUNT>,
+) {
     for (row, &chance) in columns.chance.iter().enumerate() {
         let (kept, group) = (chance < percent, &mut groups[columns.key[row] as usize]);
         let counts = kept & columns.valid.as_ref().is_none_or(|valid| valid[row] != 0);
-        group.sum = group.sum.wrapping_add(steps.value(columns.a[row], columns.b[row]) & -i64::from(counts));
+        group.sum = group
+            .sum
+            .wrapping_add(steps.value(columns.a[row], columns.b[row]) & -i64::from(counts));
         (group.has_row, group.has_value) = (group.has_row | kept, group.has_value | counts);
     }
 }

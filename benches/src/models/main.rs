@@ -20,11 +20,15 @@ use fusion::{Compiled, Inputs, MemoryTable, Pipeline, jit};
 
 use query::{Setting, Totals};
 
-const USUAL: Setting = Setting { rows: 10_000_000, percent: 50, null_percent: 0, groups: 1, steps: 1 };
+const USUAL: Setting =
+    Setting { rows: 10_000_000, percent: 50, null_percent: 0, groups: 1, steps: 1 };
 
 type Vary = fn(usize) -> Setting;
 const SWEEPS: [(&str, &[usize], Vary); 5] = [
-    ("rows", &[1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000], |rows| Setting { rows, ..USUAL }),
+    ("rows", &[1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000], |rows| Setting {
+        rows,
+        ..USUAL
+    }),
     ("selectivity", &[1, 10, 50, 100], |percent| Setting { percent: percent as i32, ..USUAL }),
     ("nulls", &[0, 10, 50, 90], |percent| Setting { null_percent: percent as u8, ..USUAL }),
     ("groups", &[4, 100, 10_000, 1_000_000], |groups| Setting { groups: groups as i32, ..USUAL }),
@@ -123,9 +127,19 @@ impl Race<'_, '_> {
         Ok(())
     }
 
-    fn time<T>(&mut self, model: &str, run: impl Fn() -> Result<T>, answer: fn(T) -> Totals) -> Result<()> {
-        ensure!(answer(run()?) == self.expected, "{model} disagrees with volcano at {}", self.point);
-        self.group.bench_function(BenchmarkId::new(model, self.point), |bencher| bencher.iter(&run));
+    fn time<T>(
+        &mut self,
+        model: &str,
+        run: impl Fn() -> Result<T>,
+        answer: fn(T) -> Totals,
+    ) -> Result<()> {
+        ensure!(
+            answer(run()?) == self.expected,
+            "{model} disagrees with volcano at {}",
+            self.point
+        );
+        self.group
+            .bench_function(BenchmarkId::new(model, self.point), |bencher| bencher.iter(&run));
         Ok(())
     }
 }

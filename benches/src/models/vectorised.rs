@@ -25,17 +25,31 @@ fn evaluate(tree: &Tree, columns: &[ArrayRef]) -> Result<ArrayRef> {
         Tree::Call(function, a, b) => (function, evaluate(a, columns)?, &**b),
     };
     match (function, b) {
-        (Function::Less, &Tree::Literal(b)) => Ok(Arc::new(cmp::lt(&a, &Int32Array::new_scalar(b))?)),
+        (Function::Less, &Tree::Literal(b)) => {
+            Ok(Arc::new(cmp::lt(&a, &Int32Array::new_scalar(b))?))
+        }
         (Function::Less, b) => Ok(Arc::new(cmp::lt(&a, &evaluate(b, columns)?)?)),
-        (Function::Add, b) => arithmetic(a, &evaluate(b, columns)?, i64::wrapping_add, numeric::add_wrapping),
-        (Function::Multiply, b) => arithmetic(a, &evaluate(b, columns)?, i64::wrapping_mul, numeric::mul_wrapping),
+        (Function::Add, b) => {
+            arithmetic(a, &evaluate(b, columns)?, i64::wrapping_add, numeric::add_wrapping)
+        }
+        (Function::Multiply, b) => {
+            arithmetic(a, &evaluate(b, columns)?, i64::wrapping_mul, numeric::mul_wrapping)
+        }
     }
 }
 
-type Kernel = fn(&dyn arrow_array::Datum, &dyn arrow_array::Datum) -> Result<ArrayRef, fusion::arrow_schema::ArrowError>;
+type Kernel = fn(
+    &dyn arrow_array::Datum,
+    &dyn arrow_array::Datum,
+) -> Result<ArrayRef, fusion::arrow_schema::ArrowError>;
 
 /// Works in place if nothing else holds `a`.
-fn arithmetic(a: ArrayRef, b: &ArrayRef, apply: impl Fn(i64, i64) -> i64, kernel: Kernel) -> Result<ArrayRef> {
+fn arithmetic(
+    a: ArrayRef,
+    b: &ArrayRef,
+    apply: impl Fn(i64, i64) -> i64,
+    kernel: Kernel,
+) -> Result<ArrayRef> {
     if Arc::strong_count(&a) > 1 {
         return Ok(kernel(&a, b)?);
     }
@@ -89,8 +103,10 @@ pub fn run(setting: &Setting, table: &[RecordBatch]) -> Result<Totals> {
     for batch in table {
         for start in (0..batch.num_rows()).step_by(VECTOR_ROWS) {
             let rows = VECTOR_ROWS.min(batch.num_rows() - start);
-            let mut columns: Vec<_> = batch.columns().iter().map(|own| own.slice(start, rows)).collect();
-            let kept = FilterBuilder::new(evaluate(&predicate, &columns)?.as_boolean()).optimize().build();
+            let mut columns: Vec<_> =
+                batch.columns().iter().map(|own| own.slice(start, rows)).collect();
+            let kept =
+                FilterBuilder::new(evaluate(&predicate, &columns)?.as_boolean()).optimize().build();
             for &column in &needed {
                 columns[column] = kept.filter(&columns[column])?;
             }
@@ -98,7 +114,9 @@ pub fn run(setting: &Setting, table: &[RecordBatch]) -> Result<Totals> {
             let values = values.as_primitive::<Int64Type>();
             match setting.key() {
                 Some(key) => groups.add(columns[key].as_primitive::<Int32Type>(), values),
-                None => only = only.into_iter().chain(aggregate::sum(values)).reduce(i64::wrapping_add),
+                None => {
+                    only = only.into_iter().chain(aggregate::sum(values)).reduce(i64::wrapping_add)
+                }
             }
         }
     }

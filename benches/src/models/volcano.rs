@@ -24,8 +24,12 @@ fn expression(tree: &Tree) -> Expression {
     fn binary(a: &Tree, b: &Tree, apply: impl Fn(i64, i64) -> i64 + 'static) -> Expression {
         // Reading a column in place saves a call for most operands.
         match (a, b) {
-            (&Tree::Column(a), &Tree::Column(b)) => Box::new(move |row| Some(apply(row[a]?, row[b]?))),
-            (&Tree::Column(a), &Tree::Literal(b)) => Box::new(move |row| Some(apply(row[a]?, b.into()))),
+            (&Tree::Column(a), &Tree::Column(b)) => {
+                Box::new(move |row| Some(apply(row[a]?, row[b]?)))
+            }
+            (&Tree::Column(a), &Tree::Literal(b)) => {
+                Box::new(move |row| Some(apply(row[a]?, b.into())))
+            }
             (a, &Tree::Column(b)) => {
                 let a = expression(a);
                 Box::new(move |row| Some(apply(a(row)?, row[b]?)))
@@ -60,7 +64,9 @@ fn reader(array: &ArrayRef) -> Reader<'_> {
             Some(nulls) => Box::new(|row| nulls.is_valid(row).then(|| values[row].into())),
         }
     }
-    array.as_primitive_opt::<Int32Type>().map_or_else(|| typed(array.as_primitive::<Int64Type>()), typed)
+    array
+        .as_primitive_opt::<Int32Type>()
+        .map_or_else(|| typed(array.as_primitive::<Int64Type>()), typed)
 }
 
 impl Operator for Scan<'_> {

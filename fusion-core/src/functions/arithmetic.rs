@@ -186,9 +186,11 @@ fn divide_small(cx: &mut Lowering, op: Binary, x: Value, y: Value) -> Value {
     let ratio = ir.binary(Binary::Divide, dividend, divisor);
     let size = ir.unary(Unary::Abs, ratio);
     let biased = ir.binary(Binary::Add, size, bias);
-    let (bits, nearest) = (ir.reinterpret(biased, Type::I64), ir.binary(Binary::Subtract, biased, bias));
+    let (bits, nearest) =
+        (ir.reinterpret(biased, Type::I64), ir.binary(Binary::Subtract, biased, bias));
     let rounded_up = ir.binary(Binary::Less, size, nearest);
-    let (whole, excess) = (ir.with(Binary::Subtract, bits, bias_bits), ir.convert(rounded_up, Type::I64));
+    let (whole, excess) =
+        (ir.with(Binary::Subtract, bits, bias_bits), ir.convert(rounded_up, Type::I64));
     let whole = ir.binary(Binary::Subtract, whole, excess);
     let (is_negative, negative) = (ir.with(Binary::Less, ratio, 0), ir.unary(Unary::Negate, whole));
     let mut result = ir.select(is_negative, negative, whole);

@@ -96,10 +96,14 @@ fn count_on_vectors(text: &[u8]) -> Option<usize> {
     let all = |byte: u8| _mm_set1_epi8(byte as i8);
     // All ones in each byte from `least` up to the last that starts a character.
     let from = |bytes, least: u8| {
-        _mm_cmpgt_epi8(all(0x80 + (0xf5 - least)), _mm_add_epi8(bytes, all(0x80u8.wrapping_sub(least))))
+        _mm_cmpgt_epi8(
+            all(0x80 + (0xf5 - least)),
+            _mm_add_epi8(bytes, all(0x80u8.wrapping_sub(least))),
+        )
     };
     let claims = |bytes: __m128i| {
-        let [two, three, four] = [0xc2, 0xe0, 0xf0].map(|least| _mm_movemask_epi8(from(bytes, least)) as u32);
+        let [two, three, four] =
+            [0xc2, 0xe0, 0xf0].map(|least| _mm_movemask_epi8(from(bytes, least)) as u32);
         (two, two << 1 | three << 2 | four << 3)
     };
     let (mut claimed, mut clashes, mut carried) = (0, 0, 0);
@@ -212,13 +216,25 @@ fn trim_end(text: &[u8]) -> &[u8] {
 
 #[test]
 fn any_bytes_count_as_their_first_bytes_say() {
-    let pieces: [&[u8]; 10] =
-        [b"a", b"abcde", "å".as_bytes(), "注".as_bytes(), "😀".as_bytes(), &[0x80], &[0xc1], &[0xf5], &[0xe0], &[0xf4]];
+    let pieces: [&[u8]; 10] = [
+        b"a",
+        b"abcde",
+        "å".as_bytes(),
+        "注".as_bytes(),
+        "😀".as_bytes(),
+        &[0x80],
+        &[0xc1],
+        &[0xf5],
+        &[0xe0],
+        &[0xf4],
+    ];
     let rng = &mut fastrand::Rng::with_seed(0);
     for _ in 0..5000 {
         let kinds = rng.usize(3..=pieces.len());
-        let text = Vec::from_iter((0..rng.usize(..30)).map(|_| pieces[rng.usize(..kinds)])).concat();
-        let expected = str::from_utf8(&text).map_or(starts(&text).count(), |own| own.chars().count());
+        let text =
+            Vec::from_iter((0..rng.usize(..30)).map(|_| pieces[rng.usize(..kinds)])).concat();
+        let expected =
+            str::from_utf8(&text).map_or(starts(&text).count(), |own| own.chars().count());
         assert_eq!(count(&text), expected, "{text:?}");
     }
 }

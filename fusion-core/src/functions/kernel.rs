@@ -38,6 +38,11 @@ impl<'a> Argument<'a> {
         Argument { data, validity, row_mask: if constant { 0 } else { usize::MAX } }
     }
 
+    /// Whether some row may be NULL.
+    pub fn has_nulls(self) -> bool {
+        self.validity.is_some()
+    }
+
     /// Whether a row is not NULL.
     #[inline]
     pub fn is_valid(self, row: usize) -> bool {

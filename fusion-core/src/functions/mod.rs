@@ -122,6 +122,8 @@ pub enum Nulls {
     More,
     /// Only where the kernel says.
     Own,
+    /// Nowhere.
+    Never,
 }
 
 impl Body {
@@ -301,7 +303,7 @@ impl Call {
 
     /// If its result is a position in a list of literals, how many positions there are.
     pub fn positions(&self) -> Option<usize> {
-        (self.function.name() == tables::INTERVAL_OF).then_some(self.args.len())
+        (self.function.name() == tables::INTERVAL_OF).then_some(self.args.len() + 1)
     }
 
     /// Whether only the run's host knows what it means.
@@ -342,9 +344,10 @@ impl Call {
                 let result = lower(&mut cx, self, &args);
                 (cx.ir.has_failures(), cx.ir.as_constant(result.valid) != Some(1))
             }
-            Body::Kernel { can_fail, nulls, .. } => {
-                (can_fail, nulls != Nulls::Same || nullable.contains(&true))
-            }
+            Body::Kernel { can_fail, nulls, .. } => (
+                can_fail,
+                nulls != Nulls::Never && (nulls != Nulls::Same || nullable.contains(&true)),
+            ),
             Body::Rewrite(_) => (true, true),
         }
     }

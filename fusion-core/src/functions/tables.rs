@@ -1,25 +1,27 @@
 //! Tables of literals, which take the place of a long CASE.
 
 use super::entry::{Constants, literal_int, stored_as};
-use super::{Body, Call, Definition, Kernel, Order, same};
-use crate::{DataType, Result, Scalar, View, invalid, unsupported};
+use super::{Body, Call, Definition, Kernel, Nulls, Order, same};
+use crate::{DataType, Result, Scalar, View, invalid, simd, unsupported};
 use bytemuck::Pod;
 
 /// A search starts from one of at most this many even buckets, which fit the first cache.
 const BUCKET_BITS: u32 = 12;
+/// Up to this many bounds are all compared, on vectors.
+const COUNTED_BOUNDS: u32 = 16;
 
 pub(super) const INTERVAL_OF: &str = "interval_of";
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     Definition {
         name: INTERVAL_OF,
-        summary: "How many of the ascending `i64` literals after the first argument are at most its stored integer.",
+        summary: "How many of the ascending `i64` literals after the first argument are at most its stored integer. For NULL, one more than there are.",
         result: |args, _| {
             let (value, bounds) = args.split_first()?;
             (is_searchable(*value) && same(bounds)? == DataType::Int64).then_some(DataType::Int32)
         },
         order: Order::All,
-        body: |_| Body::infallible(search),
+        body: |_| Body::Kernel { prepare: search, can_fail: false, nulls: Nulls::Never },
     },
     Definition {
         name: "pick",
@@ -74,6 +76,9 @@ impl Search {
     /// Each step is taken for all rows, whose loads then overlap.
     fn run<T: Copy + Into<i64>>(&self, values: &[T], found: &mut [u32]) {
         let &Search { values: (least, greatest), shift, count, .. } = self;
+        if count <= COUNTED_BOUNDS && greatest.abs_diff(least) <= i32::MAX as u64 {
+            return count_bounds(values, self.values, &self.bounds[..count as usize], found);
+        }
         let (bounds, starts) = (&self.bounds[..], &self.starts[..]);
         let distance = |value: T| value.into().max(least).min(greatest).wrapping_sub(least) as u64;
         let advance = |at: u32, step: u32, distance: u64| {
@@ -98,6 +103,30 @@ impl Search {
     }
 }
 
+simd! {
+    /// Compares each value's distance, which fits 31 bits, with every bound.
+    fn count_bounds[T: Copy + Into<i64>](values: &[T], range: (i64, i64), bounds: &[u64], found: &mut [u32]) {
+        const RUN: usize = 32;
+        for (found, &value) in found.iter_mut().zip(values) {
+            *found = value.into().max(range.0).min(range.1).wrapping_sub(range.0) as u32;
+        }
+        let count = |distances: [u32; RUN]| {
+            let mut passed = [bounds.len() as u32; RUN];
+            for &bound in bounds {
+                for lane in 0..RUN {
+                    passed[lane] -= u32::from((distances[lane] as i32) < bound as i32);
+                }
+            }
+            passed
+        };
+        let (runs, rest) = found.as_chunks_mut::<RUN>();
+        for run in runs {
+            *run = count(*run);
+        }
+        rest.iter_mut().for_each(|own| *own = bounds.partition_point(|&bound| bound <= (*own).into()) as u32);
+    }
+}
+
 fn search(call: &Call, _: Constants) -> Result<Kernel> {
     let bounds =
         (1..call.args.len()).map(|at| literal_int(call, at)).collect::<Result<Vec<_>>>()?;
@@ -108,6 +137,11 @@ fn search(call: &Call, _: Constants) -> Result<Kernel> {
     Ok(Box::new(move |batch| {
         let found = bytemuck::cast_slice_mut(batch.results);
         stored_as!(of, T => search.run(batch.args[0].values::<T>(), found); 1 i8, 2 i16, 4 i32, _ i64);
+        let (value, of_null) = (batch.args[0], search.count + 1);
+        if value.has_nulls() {
+            let rows = found.iter_mut().enumerate();
+            rows.for_each(|(row, own)| *own = if value.is_valid(row) { *own } else { of_null });
+        }
         Ok(())
     }))
 }

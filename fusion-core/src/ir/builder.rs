@@ -238,17 +238,19 @@ impl Builder {
 
     /// Cuts a long list of reductions where it moves on to other columns, so that each loop keeps
     /// its totals and its addresses in registers.
-    fn within_registers<'a>(&self, effects: &'a [(usize, Statement)]) -> Vec<&'a [(usize, Statement)]> {
+    fn within_registers<'a>(
+        &self,
+        effects: &'a [(usize, Statement)],
+    ) -> Vec<&'a [(usize, Statement)]> {
         const TOTALS: usize = 6;
         let only_reduce = effects.iter().all(|(_, own)| matches!(own, Statement::Reduce(..)));
-        let is_own_column = |index: usize| {
-            matches!(self.routine.values[index].0, Op::Load(Pointer(at)) if self.routine.pointers[at as usize].0 != Binding::Mask)
-        };
+        let is_own_column = |index: usize| matches!(self.routine.values[index].0, Op::Load(Pointer(at)) if self.routine.pointers[at as usize].0 != Binding::Mask);
         let (mut parts, mut start) = (Vec::new(), 0);
         for at in (TOTALS..effects.len()).filter(|_| only_reduce) {
             let [before, next] = [&effects[start..at], &effects[at..=at]]
                 .map(|part| self.needed(part.iter().map(|(_, effect)| effect)));
-            let shares = (0..before.len()).any(|own| before[own] && next[own] && is_own_column(own));
+            let shares =
+                (0..before.len()).any(|own| before[own] && next[own] && is_own_column(own));
             if at - start >= TOTALS && !shares {
                 parts.push(&effects[std::mem::replace(&mut start, at)..at]);
             }

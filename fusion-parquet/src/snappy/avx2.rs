@@ -107,8 +107,14 @@ fusion_runtime::for_avx2! {
 /// The tags are those of `window`. Unless it `CHECKS`, every distance is within the output so far,
 /// and what is left of that has room for the whole block.
 #[inline(always)]
-unsafe fn copy<const CHECKS: bool>(tags: &Tags, window: &[u8; WINDOW], stream: &mut Stream<'_>, mut at: usize) -> usize {
-    let (output, end) = (stream.output.as_mut_ptr(), stream.output.len().saturating_sub(2 * COPIED));
+unsafe fn copy<const CHECKS: bool>(
+    tags: &Tags,
+    window: &[u8; WINDOW],
+    stream: &mut Stream<'_>,
+    mut at: usize,
+) -> usize {
+    let (output, end) =
+        (stream.output.as_mut_ptr(), stream.output.len().saturating_sub(2 * COPIED));
     let mut written = stream.written;
     while at < BLOCK && tags.pairs[at] != RARE {
         let both = [at, at + usize::from(tags.sizes[at])];
@@ -121,7 +127,8 @@ unsafe fn copy<const CHECKS: bool>(tags: &Tags, window: &[u8; WINDOW], stream: &
             }
             for tag in both {
                 let (target, literal) = (output.add(written), window.as_ptr().add(tag + 1));
-                let source = select_unpredictable(distance(tag) == 0, literal, target.sub(distance(tag)));
+                let source =
+                    select_unpredictable(distance(tag) == 0, literal, target.sub(distance(tag)));
                 target.cast::<[u8; COPIED]>().write(source.cast::<[u8; COPIED]>().read());
                 written += usize::from(*tags.lengths.get_unchecked(tag));
             }

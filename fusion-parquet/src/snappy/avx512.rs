@@ -200,4 +200,3 @@ unsafe fn lane<V, T>(vectors: &V, index: usize) -> T {
     // SAFETY: the caller's contract.
     unsafe { std::ptr::from_ref(vectors).cast::<T>().add(index).read_volatile() }
 }
-

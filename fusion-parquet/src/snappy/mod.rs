@@ -67,8 +67,12 @@ mod tests {
                 for level in [Level::Avx2, Level::Avx512].map(|own| own.min(cpu::level())) {
                     let mut ours = vec![1; bytes.len() + 64];
                     // SAFETY: the level is at most the CPU's.
-                    let written = unsafe { super::decompress_at(level, &input, &mut ours[..bytes.len()]) };
-                    assert_eq!(written.ok().map(|len| &ours[..len]), expected.map(|len| &theirs[..len]));
+                    let written =
+                        unsafe { super::decompress_at(level, &input, &mut ours[..bytes.len()]) };
+                    assert_eq!(
+                        written.ok().map(|len| &ours[..len]),
+                        expected.map(|len| &theirs[..len])
+                    );
                     assert_eq!(ours[bytes.len()..], [1; 64]);
                 }
                 let at = rng.usize(..input.len());

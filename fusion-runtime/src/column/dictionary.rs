@@ -46,7 +46,7 @@ impl Dictionary {
     }
 
     /// The same with a NULL as one more entry.
-    pub(super) fn with_null(&self) -> &Arc<Dictionary> {
+    pub(crate) fn with_null(&self) -> &Arc<Dictionary> {
         self.with_null.get_or_init(|| {
             let null = Column::scalar(&Scalar::Null, self.values.data_type);
             Dictionary::new(Column::concat(self.values.data_type, &[self.values.clone(), null]))

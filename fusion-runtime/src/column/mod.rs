@@ -276,10 +276,12 @@ impl Column {
     /// For an encoded column, what `hash` gives for each row's entry. Entries are hashed once.
     pub(crate) fn entry_hashes(&self, hash: fn(&Column) -> Vec<u64>) -> Option<Vec<u64>> {
         let dictionary = self.dictionary()?;
-        Some(
-            self.codes(dictionary)
-                .gather(dictionary.hashes.get_or_init(|| hash(&dictionary.values))),
-        )
+        self.by_code(dictionary.hashes.get_or_init(|| hash(&dictionary.values)))
+    }
+
+    /// For an encoded column, what `entries` has at each row's code.
+    pub(crate) fn by_code<T: Pod>(&self, entries: &[T]) -> Option<Vec<T>> {
+        Some(self.codes(self.dictionary()?).gather(entries))
     }
 
     fn codes(&self, dictionary: &Dictionary) -> Selection {

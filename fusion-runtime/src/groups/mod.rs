@@ -251,7 +251,9 @@ impl GroupTable {
         for_key_shape!(
             self.layout.key,
             |words, strings| for (at, &row) in rows.iter().enumerate() {
-                self.prefetch(strings, |ahead| rows.get(at + ahead).map(|&row| &keys.hashes[row as usize]));
+                self.prefetch(strings, |ahead| {
+                    rows.get(at + ahead).map(|&row| &keys.hashes[row as usize])
+                });
                 let row = row as usize;
                 groups[row] = self
                     .search(&keys.words[row * words..][..words], keys.hashes[row], strings)
@@ -284,7 +286,8 @@ impl GroupTable {
     #[inline(always)]
     fn likely_record(&self, hash: u32) -> usize {
         let home = self.home(hash);
-        let of = |bucket: u64| select_unpredictable((bucket >> 32) as u32 == hash, bucket as u32, 0);
+        let of =
+            |bucket: u64| select_unpredictable((bucket >> 32) as u32 == hash, bucket as u32, 0);
         of(self.buckets[home]).max(of(self.buckets[after(home, self.buckets.len())])) as usize
     }
 

@@ -20,12 +20,20 @@ impl GroupTable {
     ///
     /// # Safety
     /// The keys' strings outlive every search of the table.
-    pub unsafe fn find_all(&mut self, keys: &Batch, mask: Option<&[u8]>, pool: &Pool, crew: &Crew) -> Result<Vec<u32>> {
+    pub unsafe fn find_all(
+        &mut self,
+        keys: &Batch,
+        mask: Option<&[u8]>,
+        pool: &Pool,
+        crew: &Crew,
+    ) -> Result<Vec<u32>> {
         let (key, words) = (&self.layout.key, self.stride());
-        let (mut records, mut numbers) = (Pages::zeroed((keys.rows + 1) * words), vec![0; keys.rows]);
+        let (mut records, mut numbers) =
+            (Pages::zeroed((keys.rows + 1) * words), vec![0; keys.rows]);
         let shares = records[words..].chunks_mut(SHARE * words).zip(numbers.chunks_mut(SHARE));
         crew.map(shares.enumerate(), |(at, (records, hashes))| {
-            let packed = Keys::pack(key, &keys.slice(at * SHARE, hashes.len()).columns, hashes.len());
+            let packed =
+                Keys::pack(key, &keys.slice(at * SHARE, hashes.len()).columns, hashes.len());
             records.copy_from_slice(&packed.words);
             hashes.copy_from_slice(&packed.hashes);
             pool.check_cancelled()
@@ -45,7 +53,9 @@ impl GroupTable {
                 };
                 let Some(taken) = taken else { return own };
                 // SAFETY: the keys are borrowed.
-                if (taken >> 32) as u32 == hash && unsafe { keys::equal(record(own), record(taken as u32), key.strings) } {
+                if (taken >> 32) as u32 == hash
+                    && unsafe { keys::equal(record(own), record(taken as u32), key.strings) }
+                {
                     return taken as u32;
                 }
                 at = super::after(at, buckets.len());

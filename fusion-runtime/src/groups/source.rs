@@ -60,7 +60,12 @@ impl GroupSource {
     }
 
     pub(super) fn of_shares(tables: Vec<(Arc<GroupTable>, Share)>) -> Self {
-        GroupSource { waiting: Self::last_records(&tables), tables, batch: Vec::new(), merged: None }
+        GroupSource {
+            waiting: Self::last_records(&tables),
+            tables,
+            batch: Vec::new(),
+            merged: None,
+        }
     }
 
     /// For the one table that takes all its batches.

@@ -58,7 +58,8 @@ impl Crew {
         let lent = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(&work) };
         let loan = Loan(Arc::new(RwLock::new(Some(lent))));
         for shared in std::iter::repeat_n(&loan.0, jobs).cloned() {
-            let job = move || shared.read().iter().for_each(|own| own.iter().for_each(|work| work()));
+            let job =
+                move || shared.read().iter().for_each(|own| own.iter().for_each(|work| work()));
             spawn(self.pool.as_ref(), Box::new(job));
         }
         work();

@@ -102,15 +102,28 @@ fn filter_bits(hash: u32, words: usize) -> (usize, u32) {
     (((u64::from(hash) * u64::from(words as u32)) >> 32) as usize, bits)
 }
 
+/// The word of a ranked index that has a value, and its bit there.
+#[inline(always)]
+fn word_of(value: i64, least: i64, words: &[u64]) -> (u64, u64) {
+    let last = words.len().checked_sub(1).expect("a word for values outside the range");
+    let place = (value.wrapping_sub(least) as u64).min(last as u64 * 32);
+    // SAFETY: the place is at most in the last word.
+    (unsafe { *words.get_unchecked(place as usize / 32) }, place % 32)
+}
+
 simd! {
     fn ranks[T: Copy + Into<i64>](values: &[T], least: i64, words: &[u64]) -> Vec<u32> {
-        let outside = (words.len() as u64 - 1) * 32;
         kernels::collect(values.iter().map(|&value| {
-            let place = (value.into().wrapping_sub(least) as u64).min(outside);
-            // SAFETY: `outside` is in the last word.
-            let word = unsafe { *words.get_unchecked(place as usize / 32) };
-            let up_to_here = (word as u32) << (31 - place % 32);
+            let (word, bit) = word_of(value.into(), least, words);
+            let up_to_here = (word as u32) << (31 - bit);
             ((word >> 32) as u32 + up_to_here.count_ones()) & (up_to_here as i32 >> 31) as u32
+        }))
+    }
+
+    fn holds[T: Copy + Into<i64>](values: &[T], least: i64, words: &[u64]) -> Vec<u8> {
+        kernels::collect(values.iter().map(|&value| {
+            let (word, bit) = word_of(value.into(), least, words);
+            (word as u32 >> bit) as u8 & 1
         }))
     }
 
@@ -179,7 +192,10 @@ impl Index {
         });
         let (mut numbers, mut strings) = (Vec::new(), (None, 0));
         if crew.size() > 1 && keys.rows >= SHARED_ROWS {
-            strings = (Column::joint_owner(&keys.columns), keys.columns.iter().map(Column::string_bytes).sum());
+            strings = (
+                Column::joint_owner(&keys.columns),
+                keys.columns.iter().map(Column::string_bytes).sum(),
+            );
             // SAFETY: the index keeps the strings.
             numbers = unsafe { table.find_all(keys, mask.as_deref(), pool, crew)? };
             numbers.truncate(if lists { keys.rows } else { 0 });
@@ -201,14 +217,20 @@ impl Index {
             let (word, bits) = filter_bits(hash, filter.len());
             filter[word] |= bits;
         }
-        Ok((Index::Hashed { table: Box::new(table), filter, strings }, numbers, Counts { count, distinct }))
+        Ok((
+            Index::Hashed { table: Box::new(table), filter, strings },
+            numbers,
+            Counts { count, distinct },
+        ))
     }
 
     pub fn bytes(&self) -> usize {
         match self {
             Index::Single(_) => 0,
             Index::Ranked { words, .. } => size_of_val(&words[..]),
-            Index::Hashed { table, filter, strings } => table.bytes() + size_of_val(&filter[..]) + strings.1,
+            Index::Hashed { table, filter, strings } => {
+                table.bytes() + size_of_val(&filter[..]) + strings.1
+            }
         }
     }
 
@@ -234,6 +256,9 @@ impl Index {
         match self {
             Index::Hashed { filter, .. } => {
                 may_hold(&Keys::pack(layout, &keys.columns, keys.rows).hashes, filter)
+            }
+            Index::Ranked { least, words } if keys.columns[0].validity().is_none() => {
+                with_integers!(keys.columns[0], |values| holds(values, *least, words))
             }
             _ => nonzero(&self.look_up(layout, keys)),
         }

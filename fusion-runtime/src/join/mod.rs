@@ -6,6 +6,7 @@
 
 mod build;
 mod cache;
+mod entries;
 mod index;
 mod leftovers;
 mod probe;
@@ -124,7 +125,11 @@ impl JoinTable {
 
 /// A table's `by_key` and `ends`, from the number of each row's key. Of the `count` numbers,
 /// `distinct` are in use.
-fn rows_by_key(numbers: &[u32], Counts { count, distinct }: Counts, rows: usize) -> (Vec<u32>, Option<Vec<u32>>) {
+fn rows_by_key(
+    numbers: &[u32],
+    Counts { count, distinct }: Counts,
+    rows: usize,
+) -> (Vec<u32>, Option<Vec<u32>>) {
     let keyed = || numbers.iter().enumerate().filter(|(_, number)| **number != 0);
     let mut by_key = vec![rows as u32; 1 + keyed().count()];
     let mut ends = (distinct < count || by_key.len() > 1 + count).then(|| {

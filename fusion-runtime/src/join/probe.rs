@@ -1,5 +1,6 @@
 //! The steps that look rows up in a join's table.
 
+use super::entries::Entries;
 use super::index::{matchable, nonzero};
 use super::{JoinTable, Joined};
 use crate::executor::Executor;
@@ -14,31 +15,36 @@ use std::sync::atomic::Ordering::Relaxed;
 const USEFUL_BELOW: usize = 50;
 const REST: usize = 64;
 
-fn flat_keys(frame: &mut Frame, slots: &[Slot]) -> Result<Batch> {
-    let mut keys = frame.batch(slots)?;
+fn flat(mut keys: Batch) -> Batch {
     keys.columns.iter_mut().for_each(Column::flatten_in_place);
-    Ok(keys)
+    keys
 }
 
 /// Drops, before other joins spend time on them, the rows that a later join will drop.
 pub(crate) struct Sifter {
-    pub table: Arc<JoinTable>,
-    pub keys: Vec<Slot>,
-    pub resting: usize,
-    pub may_rest: bool,
+    table: Arc<JoinTable>,
+    keys: Vec<Slot>,
+    entries: Entries,
+    resting: usize,
+    may_rest: bool,
 }
 
 impl Sifter {
+    pub fn new(table: Arc<JoinTable>, keys: Vec<Slot>, may_rest: bool) -> Sifter {
+        Sifter { table, keys, entries: Entries::default(), resting: 0, may_rest }
+    }
+
     pub fn run(&mut self, frame: &mut Frame) -> Result<()> {
         self.resting = self.resting.saturating_sub(1);
         if self.resting == 0 {
-            let keys = flat_keys(frame, &self.keys)?;
-            frame.keep(self.table.index.sift(&self.table.layout, &keys));
-            self.resting = if self.may_rest && frame.live() * 100 > keys.rows * USEFUL_BELOW {
-                REST
-            } else {
-                0
-            };
+            let (keys, table) = (frame.batch(&self.keys)?, &self.table);
+            let rows = keys.rows;
+            frame.keep(match self.entries.look_up(table, &keys) {
+                Some(numbers) => nonzero(&numbers),
+                None => table.index.sift(&table.layout, &flat(keys)),
+            });
+            self.resting =
+                if self.may_rest && frame.live() * 100 > rows * USEFUL_BELOW { REST } else { 0 };
         }
         Ok(())
     }
@@ -69,6 +75,7 @@ pub(crate) struct Prober {
     parts: Option<Parts>,
     joined: Arc<Joined>,
     keys: Vec<Slot>,
+    entries: Entries,
     fate: Fate,
     notes_matches: bool,
     residual: Option<(Vec<Slot>, Box<Executor>)>,
@@ -92,6 +99,7 @@ impl Prober {
             parts: None,
             joined,
             keys,
+            entries: Entries::default(),
             fate: probe.fate,
             notes_matches: probe.notes_matches,
             residual,
@@ -115,6 +123,7 @@ impl Prober {
     }
 
     pub fn replace_table(&mut self, joined: Arc<Joined>) -> Arc<Joined> {
+        self.entries = Entries::default();
         std::mem::replace(&mut self.joined, joined)
     }
 
@@ -148,16 +157,18 @@ impl Prober {
     }
 
     pub fn run(&mut self, frame: &mut Frame) -> Result<()> {
-        let (keys, joined) = (flat_keys(frame, &self.keys)?, self.joined.clone());
+        let (keys, joined) = (frame.batch(&self.keys)?, self.joined.clone());
         let table = &joined.table;
         if let Some(Parts { batch, .. }) = &mut self.parts {
             *batch = batch.end..batch.end + keys.rows;
         }
-        let mut numbers = table.index.look_up(&table.layout, &keys);
+        let numbers = self.entries.look_up(table, &keys);
+        let mut numbers =
+            numbers.unwrap_or_else(|| table.index.look_up(&table.layout, &flat(keys.clone())));
         if !self.pairs() && self.residual.is_none() && !self.notes_matches {
             let mut matched = nonzero(&numbers);
             if self.fate == Fate::NotIn && table.rows > 0 {
-                let nulls = matchable(&table.layout, &keys.columns);
+                let nulls = matchable(&table.layout, &flat(keys).columns);
                 nulls.iter().for_each(|valid| matched = kernels::or_else(&matched, valid, 1));
                 if table.keyed < table.rows {
                     matched.fill(1);

@@ -149,7 +149,10 @@ impl Rounds {
             return self.divide(pair, None);
         }
         let probing = &pair.sides[1];
-        prober.replace_table(Joined::new(Arc::new(self.builder.build(&Crew::default())?), Some(&pool)));
+        prober.replace_table(Joined::new(
+            Arc::new(self.builder.build(&Crew::default())?),
+            Some(&pool),
+        ));
         self.held.set(prober.start_part(!is_later, is_last, probing.rows));
         let probing = probing.reader();
         Ok(State::Probing(pair, rows, probing))

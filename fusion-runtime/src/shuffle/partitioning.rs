@@ -90,7 +90,9 @@ fn by_range(keys: &[(usize, SortOrder, Column)], batch: &Batch) -> Result<Vec<u3
     let columns: Vec<Column> = keys.iter().map(with_bounds).collect();
     let keys: Vec<_> = columns.iter().zip(keys.iter().map(|key| key.1)).collect();
     let mut passed = 0;
-    for row in sorted_rows(&keys, batch.rows + bounds, usize::MAX, &Pool::default(), &Crew::default())? {
+    for row in
+        sorted_rows(&keys, batch.rows + bounds, usize::MAX, &Pool::default(), &Crew::default())?
+    {
         match partitions.get_mut(row as usize) {
             Some(partition) => *partition = passed,
             None => passed += 1,

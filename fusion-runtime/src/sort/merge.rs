@@ -121,7 +121,8 @@ impl Merger {
         }
         let buffered = self.cursors.iter().flat_map(|cursor| &cursor.buffer).map(Batch::bytes);
         self.held.set(2 * buffered.sum::<usize>() + super::BYTES_PER_ROW * cursor_of.len());
-        let (all, mut order) = self.ordering.sort(batches, self.held.pool(), &Default::default())?;
+        let (all, mut order) =
+            self.ordering.sort(batches, self.held.pool(), &Default::default())?;
         let bound = order.iter().position(|&row| is_bound[row as usize]);
         order.truncate(bound.map_or(usize::MAX, |at| at + 1).min(self.wanted));
         self.wanted -= order.len();

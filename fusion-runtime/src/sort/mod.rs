@@ -109,7 +109,11 @@ impl Sorter {
             batch.columns.extend(keys.map(|keys| Column::new(DataType::Int64, keys)));
             batch
         };
-        self.ordering.sort(self.batches.drain(..).map(with_morsel).collect(), self.held.pool(), crew)
+        self.ordering.sort(
+            self.batches.drain(..).map(with_morsel).collect(),
+            self.held.pool(),
+            crew,
+        )
     }
 
     pub fn has_spilled(&self) -> bool {
@@ -133,7 +137,11 @@ impl Sorter {
     }
 
     /// The rows of all `sorters`, of which there is at least one, from at most `workers` sources.
-    pub fn finish(mut sorters: Vec<Sorter>, workers: usize, crew: &Crew) -> Result<Vec<Box<dyn Source>>> {
+    pub fn finish(
+        mut sorters: Vec<Sorter>,
+        workers: usize,
+        crew: &Crew,
+    ) -> Result<Vec<Box<dyn Source>>> {
         if sorters.iter().any(Sorter::has_spilled) {
             sorters.iter_mut().try_for_each(Sorter::spill)?;
             let (bytes, row_bytes) = sorters.iter().map(|own| own.peak).max().unwrap_or_default();

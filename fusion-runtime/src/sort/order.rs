@@ -34,12 +34,16 @@ pub(crate) fn sorted_rows(
     crew: &Crew,
 ) -> Result<Vec<u32>> {
     let mut entries: Vec<Entry> = (0..rows as u32).map(|row| (0, row)).collect();
-    let (crew, all) = (crew.for_rows(rows), Run { entries: &mut entries, limit, key: 0, word: 0, is_filled: false });
+    let (crew, all) = (
+        crew.for_rows(rows),
+        Run { entries: &mut entries, limit, key: 0, word: 0, is_filled: false },
+    );
     // All threads divide each large run together, and then each takes small ones.
     let (mut runs, mut small) = (vec![all], Vec::new());
     while let Some(run) = runs.pop() {
         let len = run.entries.len();
-        match len * crew.size() > rows / 2 && crew.for_rows(len).size() > 1 && run.limit >= len / 2 {
+        match len * crew.size() > rows / 2 && crew.for_rows(len).size() > 1 && run.limit >= len / 2
+        {
             true => run.divide(keys, &mut runs, crew)?,
             false => small.push(run),
         }
@@ -68,14 +72,25 @@ impl<'a> Run<'a> {
     }
 
     /// The run of entries whose words of `column` are all equal.
-    fn tied(entries: &'a mut [Entry], limit: usize, column: &Column, (key, word): (usize, usize)) -> Self {
+    fn tied(
+        entries: &'a mut [Entry],
+        limit: usize,
+        column: &Column,
+        (key, word): (usize, usize),
+    ) -> Self {
         let has_more = has_more_words(column, word, entries[0].1 as usize);
         let (key, word) = if has_more { (key, word + 1) } else { (key + 1, 0) };
         Run { entries, limit, key, word, is_filled: false }
     }
 
     /// Sorts by one word, and adds the runs that tie in it.
-    fn sort(mut self, keys: &Keys<'_>, ties: &mut Vec<Self>, scratch: &mut Vec<Entry>, pool: &Pool) -> Result<()> {
+    fn sort(
+        mut self,
+        keys: &Keys<'_>,
+        ties: &mut Vec<Self>,
+        scratch: &mut Vec<Entry>,
+        pool: &Pool,
+    ) -> Result<()> {
         let Some((column, order)) = self.key(keys) else { return Ok(()) };
         let Run { entries, mut limit, key, word, is_filled } = self;
         if !is_filled {

@@ -96,7 +96,8 @@ fn insert_each(run: &mut [Entry]) {
 pub(super) fn divide(mut run: &mut [Entry], crew: &Crew) -> Result<(Vec<usize>, bool)> {
     let share = run.len().div_ceil(crew.size());
     let each = crew.map(run.chunks(share), |own| Ok(extremes(own)))?;
-    let (least, greatest) = each.into_iter().fold((u64::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let (least, greatest) =
+        each.into_iter().fold((u64::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
     if least == greatest {
         return Ok((vec![run.len()], true));
     }

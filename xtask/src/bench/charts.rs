@@ -69,7 +69,8 @@ pub fn draw(project: &Project) -> Result<()> {
 /// The ratio in each of a table's rows that has one, but for that of the first runs.
 fn ratios(table: Vec<Vec<String>>, column: &str) -> Option<Vec<(String, f64)>> {
     let at = table.first()?.iter().position(|title| title == column)?;
-    let ratio = |row: &Vec<String>| Some((row[0].clone(), row.get(at)?.strip_suffix('x')?.parse().ok()?));
+    let ratio =
+        |row: &Vec<String>| Some((row[0].clone(), row.get(at)?.strip_suffix('x')?.parse().ok()?));
     Some(table.iter().filter(|row| row[0] != report::FIRST_RUNS).filter_map(ratio).collect())
 }
 
@@ -94,13 +95,20 @@ fn draw_models(path: &Path, sweeps: &Sweeps) -> Result<()> {
     for ((name, axis, is_logarithmic), panel) in SWEEPS.into_iter().zip(&panels) {
         let Some(points) = sweeps.get(name) else { continue };
         let x = |&point: &u64| if is_logarithmic { (point as f64).log10() } else { point as f64 };
-        let span = |values: Vec<f64>| values.iter().copied().fold(f64::MAX, f64::min)..values.iter().copied().fold(f64::MIN, f64::max);
-        let times = span(points.values().flat_map(|own| own.values().map(|time| time.log10())).collect());
+        let span = |values: Vec<f64>| {
+            values.iter().copied().fold(f64::MAX, f64::min)
+                ..values.iter().copied().fold(f64::MIN, f64::max)
+        };
+        let times =
+            span(points.values().flat_map(|own| own.values().map(|time| time.log10())).collect());
         let mut chart = ChartBuilder::on(panel)
             .margin(16)
             .x_label_area_size(40)
             .y_label_area_size(50)
-            .build_cartesian_2d(span(points.keys().map(x).collect()), times.start.floor()..times.end.ceil())?;
+            .build_cartesian_2d(
+                span(points.keys().map(x).collect()),
+                times.start.floor()..times.end.ceil(),
+            )?;
         let label = |at: &f64| if is_logarithmic { power_of_ten(at) } else { at.to_string() };
         let mut mesh = chart.configure_mesh();
         mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).label_style((FONT, 14));
@@ -108,7 +116,9 @@ fn draw_models(path: &Path, sweeps: &Sweeps) -> Result<()> {
         mesh.x_desc(axis).y_desc("nanoseconds a row").draw()?;
         for (model, colour) in MODELS.into_iter().zip(COLOURS) {
             let line = points.iter().map(|(point, times)| (x(point), times[model].log10()));
-            chart.draw_series(LineSeries::new(line, colour.filled().stroke_width(2)).point_size(2))?;
+            chart.draw_series(
+                LineSeries::new(line, colour.filled().stroke_width(2)).point_size(2),
+            )?;
         }
     }
     let legend = &panels[SWEEPS.len()];

@@ -65,7 +65,8 @@ impl FromStr for Suite {
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         let mut suites =
-            [Self::Tpch, Self::Tpcds, Self::Functions, Self::Logs, Self::Operators, Self::Writes].into_iter();
+            [Self::Tpch, Self::Tpcds, Self::Functions, Self::Logs, Self::Operators, Self::Writes]
+                .into_iter();
         suites
             .find(|suite| suite.name() == name)
             .ok_or("the suites are tpch, tpcds, functions, logs, operators and writes")
@@ -98,7 +99,8 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
         (project.root.join("benches/operators"), "facts others keys")
     } else if options.suite == Suite::Expressions {
         let script = "-B benches/peers/expressions_sql.py";
-        let write = |folder: &Path| project.command(install::python(project)?, script).arg(folder).run();
+        let write =
+            |folder: &Path| project.command(install::python(project)?, script).arg(folder).run();
         (project.cached("queries/expressions", write)?, "numbers")
     } else if options.suite == Suite::Writes {
         (project.root.join("benches/spark/writes").join(options.source.name()), TPCH_TABLES)
@@ -126,7 +128,8 @@ pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
 
 /// What a suite's times are shown in, and how many of that make a second.
 pub fn unit(options: &Options) -> (&'static str, f64) {
-    let per_row = |rows_at_scale_1: f64| ("nanoseconds a row", 1e9 / (rows_at_scale_1 * options.scale));
+    let per_row =
+        |rows_at_scale_1: f64| ("nanoseconds a row", 1e9 / (rows_at_scale_1 * options.scale));
     match options.suite {
         Suite::Expressions => per_row(20e6),
         Suite::Operators => per_row(1e6),
@@ -175,7 +178,10 @@ pub fn tables(project: &Project, options: &Options, tables: &[&str]) -> Result<P
                 GENERATOR | "spark" => {}
                 writer => {
                     let script = format!("-B benches/peers/rewrite.py {writer}");
-                    return project.command(install::python(project)?, &script).args([from, to]).run();
+                    return project
+                        .command(install::python(project)?, &script)
+                        .args([from, to])
+                        .run();
                 }
             }
             lazily(&mut spark, || Submit::new(project, options, "rewrite"))?.rewrite(&json!({

@@ -47,12 +47,15 @@ fn gather(folder: &Path, sweeps: &mut Sweeps) -> Result<()> {
         let entries = entries.collect::<Result<Vec<_>>>()?;
         return entries.iter().filter(|own| own.is_dir()).try_for_each(|own| gather(own, sweeps));
     }
-    let read = |name| -> Result<Value> { Ok(serde_json::from_slice(&fs::read(folder.join(name))?)?) };
+    let read =
+        |name| -> Result<Value> { Ok(serde_json::from_slice(&fs::read(folder.join(name))?)?) };
     let (id, estimates) = (read("benchmark.json")?, read("estimates.json")?);
     let text = |field: &str| id[field].as_str().context("criterion's format has changed");
-    let time = estimates["median"]["point_estimate"].as_f64().zip(id["throughput"]["Elements"].as_f64());
+    let time =
+        estimates["median"]["point_estimate"].as_f64().zip(id["throughput"]["Elements"].as_f64());
     let (nanoseconds, rows) = time.context("criterion's format has changed")?;
-    let point = sweeps.entry(text("group_id")?.into()).or_default().entry(text("value_str")?.parse()?);
+    let point =
+        sweeps.entry(text("group_id")?.into()).or_default().entry(text("value_str")?.parse()?);
     point.or_default().insert(text("function_id")?.into(), nanoseconds / rows);
     Ok(())
 }

@@ -92,7 +92,8 @@ impl Report {
             queries.iter().map(|query| fastest(query.as_str())).sum()
         };
         let times = self.engines.iter().map(|engine| {
-            total(&[&engine.name]).map(|seconds| format!("{:.3}", seconds * data::unit(&self.options).1))
+            total(&[&engine.name])
+                .map(|seconds| format!("{:.3}", seconds * data::unit(&self.options).1))
         });
         let ratios = self
             .comparisons()

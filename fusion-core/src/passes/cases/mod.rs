@@ -71,7 +71,11 @@ fn tabulated(case: &Expr) -> Result<Option<Expr>> {
             let otherwise = case_of(args[2 * end..].to_vec())?;
             let values: Vec<_> = arms[first..end].iter().map(|[_, value]| value).collect();
             let Some(table) = table(subject, &run, &values, &otherwise)? else { break };
-            return case_of([&args[..2 * first], &table, &[otherwise]].concat()).map(Some);
+            let rest = match &table[..] {
+                [always, value] if always.as_literal().is_some() => vec![value.clone()],
+                _ => [table, vec![otherwise]].concat(),
+            };
+            return case_of([&args[..2 * first], &rest].concat()).map(Some);
         }
         first += run.len().max(1);
     }
@@ -104,9 +108,8 @@ fn table(
     }
     let bounds = bounds.iter().map(|&bound| Expr::literal(Scalar::Int(bound), DataType::Int64));
     let searched = [Ok(subject.clone())].into_iter().chain(bounds).collect::<Result<Vec<_>>>()?;
-    // NULL gets an interval of its own, in which no arm is taken. So what is picked is never NULL.
-    let of_null = Expr::literal(Scalar::Int(arms.len() as i128), DataType::Int32)?;
-    let interval = Expr::plain("coalesce", [Expr::plain("interval_of", searched)?, of_null])?;
+    let interval = Expr::plain("interval_of", searched)?;
+    // The last interval is that of NULL, which takes no arm.
     let values: Vec<&Expr> =
         arms.iter().chain([&None]).map(|arm| arm.map_or(otherwise, |at| values[at])).collect();
     let mut pairs = Vec::new();
