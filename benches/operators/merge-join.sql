@@ -1,1 +1,1 @@
-SELECT /*+ MERGE(facts) */ sum(weight) AS total FROM facts JOIN others ON facts.wide = others.other
+SELECT sum(weight) AS total FROM facts JOIN others ON facts.wide = others.other

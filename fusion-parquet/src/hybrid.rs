@@ -135,17 +135,20 @@ impl Hybrid {
 
     /// Reads `count` values of one bit, as a byte each.
     pub(crate) fn read_bits(&mut self, page: &[u8], count: usize) -> Result<Vec<u8>> {
-        const STEP: usize = 32;
-        let (mut bytes, mut position, mut done) = (vec![0; count + STEP], *self, 0);
+        let (mut bytes, mut position, mut done) = (vec![1; count + 8], *self, 0);
         while done < count {
             let (len, run) = position.step(page, count - done)?;
-            for at in (0..len).step_by(STEP) {
-                let bits = match run {
-                    Run::Repeated(value) => value.wrapping_neg(),
-                    Run::Packed(bit) => word_at(page, bit + at) as u32,
-                };
-                let spread = bits.to_le_bytes().map(kernels::byte_to_bytes);
-                bytes[done + at..][..STEP].copy_from_slice(spread.as_flattened());
+            match run {
+                Run::Repeated(0) => bytes[done..done + len].fill(0),
+                Run::Repeated(_) => {}
+                Run::Packed(bit) => {
+                    for at in (0..len).step_by(8) {
+                        // What lies past the run stays 1.
+                        let bits = word_at(page, bit + at) | u64::MAX << (len - at).min(8);
+                        bytes[done + at..][..8]
+                            .copy_from_slice(&kernels::byte_to_bytes(bits as u8));
+                    }
+                }
             }
             done += len;
         }

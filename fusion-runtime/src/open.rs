@@ -2,7 +2,7 @@
 
 use crate::executor::{Executor, Feed};
 use crate::frame::Constants;
-use crate::groups::{EarlyGroups, GroupSource, MergedGroups};
+use crate::groups::{EarlyGroups, GroupSource, MergedGroups, Parts};
 use crate::join::{Joined, Leftovers, Recipe, Rounds};
 use crate::metrics::{Meter, Meters};
 use crate::sink::Collected;
@@ -67,6 +67,8 @@ pub(crate) struct Opener {
     /// For each pipeline, what each of its workers collected.
     pub collected: Vec<Vec<Collected>>,
     pub paused: Vec<Option<Paused>>,
+    /// Each aggregation that has been read, and how many more pipelines will.
+    pub shared: Vec<(usize, Parts, usize)>,
 }
 
 fn boxed(source: impl Source + 'static) -> Box<dyn Source> {
@@ -204,20 +206,7 @@ impl Opener {
                     ScanRequest { columns: columns.clone(), condition: Condition::All(all) };
                 self.context.inputs.scan(name, &request, workers)?
             }
-            Origin::Groups(input) => {
-                if let [Collected::Groups(only)] = &self.collected[*input][..]
-                    && !only.has_spilled()
-                    && let Some(Collected::Groups(only)) = self.collected[*input].pop()
-                {
-                    return Ok(vec![boxed(GroupSource::new(only.into_table()))]);
-                }
-                let groupers = self.collected[*input].drain(..).map(Collected::into_groups);
-                let groupers = groupers.collect::<Result<Vec<_>>>()?;
-                match self.merge_of(*input) {
-                    Some(merge) => MergedGroups::sources(groupers, &self.context, merge, workers)?,
-                    None => return Err(Error::Internal("groups have no merge".into())),
-                }
-            }
+            &Origin::Groups(input) => self.groups(input, workers)?,
             Origin::EarlyGroups(input) => {
                 self.open(*input, workers)?.into_iter().map(EarlyGroups::new).map(boxed).collect()
             }
@@ -250,6 +239,34 @@ impl Opener {
             Origin::OneRow => vec![OneRow::default().into_source()],
             Origin::Pairs => return Err(Error::Internal("only a probe has pairs".into())),
         })
+    }
+
+    fn groups(&mut self, input: usize, workers: usize) -> Result<Vec<Box<dyn Source>>> {
+        let (parts, readers) = match self.shared.iter().position(|(own, ..)| *own == input) {
+            Some(at) => {
+                let (_, parts, readers) = self.shared.swap_remove(at);
+                (parts, readers)
+            }
+            None => {
+                let pipelines = self.context.compiled.program().pipelines.iter();
+                let readers = pipelines
+                    .filter(|own| matches!(own.origin, Origin::Groups(read) if read == input))
+                    .count();
+                if let [Collected::Groups(only)] = &self.collected[input][..]
+                    && readers == 1
+                    && !only.has_spilled()
+                    && let Some(Collected::Groups(only)) = self.collected[input].pop()
+                {
+                    return Ok(vec![boxed(GroupSource::new(only.into_table()))]);
+                }
+                let groupers = self.collected[input].drain(..).map(Collected::into_groups);
+                (Parts::of(groupers.collect::<Result<_>>()?, workers)?, readers)
+            }
+        };
+        self.shared.extend((readers > 1).then(|| (input, parts.clone(), readers - 1)));
+        let merge =
+            self.merge_of(input).ok_or_else(|| Error::Internal("groups have no merge".into()))?;
+        Ok(MergedGroups::sources(parts, &self.context, merge, workers))
     }
 
     /// What the scan's columns must meet for the pipeline's joins to keep a row.

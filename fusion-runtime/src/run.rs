@@ -52,7 +52,7 @@ impl Run {
         };
         let (collected, paused) = pipelines.iter().map(|_| (Vec::new(), None)).unzip();
         Ok(Run {
-            opener: Opener { context, collected, paused },
+            opener: Opener { context, collected, paused, shared: Vec::new() },
             waiting: (0..pipelines.len()).rev().filter(|&index| !is_streamed[index]).collect(),
             job: None,
             duty: None,

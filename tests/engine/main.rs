@@ -16,6 +16,7 @@ mod order;
 mod planning;
 mod properties;
 mod reference;
+mod rewrites;
 mod scalar;
 mod spill;
 mod stages;

@@ -38,11 +38,15 @@ usage: cargo xtask COMMAND
     c                     the C library and its header
   install-jars          copy those jars to the local Maven repository, for --packages
   packages              run the README's examples from the wheel, git and `cargo package`
+  bench                 run the whole suite of benchmarks, which takes hours
   bench NAME [OPTIONS]  time Fusion beside its peers and check the answers
+    models [SWEEP...]     two interpreters, the JIT, the macro and a loop by hand, on one query
     tpch                  TPC-H Q1 and Q6, embedded, beside DuckDB and Polars
-    plans                 all of TPC-H on the command, from DataFusion's plans
-    expressions           projections in memory, beside Gandiva, Polars and DuckDB
-    spark                 TPC-H or TPC-DS in Spark, beside Spark itself and Comet
+    plans                 a SQL suite on the command, from DataFusion's plans
+    scaling               the same, and again on one thread and on a tenth of the data
+    expressions           projections in memory, beside Gandiva, Polars, DuckDB and others
+    spark                 a SQL suite in Spark, beside Spark itself and Comet
+    charts                redraw the charts in docs/ from the saved results
     loops                 the macro's TPC-H Q1 and Q6 in memory, beside loops written by hand
     spill                 a join, a group-by and a sort, with and without a memory limit
     overhead              what one call on a small batch costs beyond its rows
@@ -51,7 +55,8 @@ usage: cargo xtask COMMAND
 
 options (docs/benchmarks.md has the details):
   --scale N  --queries 1,6  --engines A,B  --runs N  --threads N  --memory GB
-  --writer generator|spark  --suite tpch|tpcds|functions|logs|writes  --partitioned  --executor
+  --suite tpch|tpcds|functions|logs|operators|writes  --partitioned  --executor
+  --writer generator|spark|duckdb|pyarrow
   --spark X.Y  --source parquet|delta|iceberg|s3  --conf KEY=VALUE";
 
 fn main() -> Result<()> {

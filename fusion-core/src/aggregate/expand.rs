@@ -12,7 +12,7 @@ use crate::{DataType, Expr, MAX_PRECISION, Options, Overflow, Result, Scalar, un
 pub(crate) type Accumulate<'a> = dyn FnMut(Combine, &[Expr], DataType) -> Result<Expr> + 'a;
 
 /// Decimals of more digits than this can overflow 128 bits in under ten billion rows.
-const SAFE_DIGITS: u8 = 28;
+pub(crate) const SAFE_DIGITS: u8 = 28;
 
 impl Measure {
     /// Asks for its accumulators, and returns an expression over them for each of its columns.

@@ -3,6 +3,7 @@
 mod expand;
 mod fold;
 
+pub(crate) use expand::SAFE_DIGITS;
 pub use fold::{Fold, Rule};
 
 use crate::expr::List;

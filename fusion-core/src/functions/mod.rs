@@ -184,6 +184,11 @@ impl Function {
         self.0.summary
     }
 
+    /// Whether it may have effects, or give another result for the same arguments.
+    pub(crate) fn has_effects(self) -> bool {
+        self == foreign::FUNCTION || self.name() == host::FOR_EACH_ROW
+    }
+
     pub(crate) fn order(self) -> Order {
         self.0.order
     }

@@ -7,6 +7,7 @@ mod fold;
 mod joins;
 mod prune;
 mod pushdown;
+mod rollups;
 
 pub use fold::conjuncts;
 pub(crate) use fold::fold;
@@ -24,6 +25,7 @@ pub const PASSES: &[(&str, Pass)] = &[
     ("order joins", |plan| order_joins(plan, &|_, _| Ok(Statistics::default()))),
     ("fold constants", fold::fold_constants),
     ("push down", pushdown::push_down),
+    ("group before expanding", rollups::group_before_expanding),
     ("prune columns", prune::prune_columns),
     ("tabulate cases", cases::tabulate_cases),
 ];

@@ -1,10 +1,12 @@
 //! The plan: a tree of checked operators.
 
+mod identity;
 mod labels;
 mod operator;
 mod query;
 mod text;
 
+pub(crate) use identity::Identities;
 pub use operator::{Operator, SortOrder};
 pub use query::Query;
 

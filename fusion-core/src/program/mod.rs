@@ -10,6 +10,7 @@ mod join;
 mod predicate;
 mod produce;
 mod schedule;
+mod sharing;
 mod sieves;
 
 pub use join::{Fate, Probe, Residual};
@@ -35,15 +36,19 @@ pub struct Program {
     pub pipelines: Vec<Pipeline>,
     /// The loops that steps refer to.
     pub loops: Vec<LoopSpec>,
+    /// Empty once the program is made.
+    #[serde(skip)]
+    aggregates: sharing::Aggregates,
 }
 
 impl Program {
     /// Optimises a query and cuts it into pipelines.
     pub fn new(query: &Query) -> Result<Program> {
         let (schema, parameters) = (query.plan().schema().to_vec(), query.parameters().to_vec());
-        let mut program = Program { schema, parameters, pipelines: Vec::new(), loops: Vec::new() };
+        let (pipelines, loops, aggregates) = Default::default();
+        let mut program = Program { schema, parameters, pipelines, loops, aggregates };
         program.stream(&crate::passes::optimize(query.plan())?, &[])?;
-        Ok(program)
+        Ok(Program { aggregates: Default::default(), ..program })
     }
 }
 
@@ -114,7 +119,7 @@ pub enum Origin {
     },
     /// One row with no columns.
     OneRow,
-    /// The keys and then the accumulators of a [`Sink::Aggregate`].
+    /// The keys and then the accumulators of a [`Sink::Aggregate`]. Several pipelines may read them.
     Groups(usize),
     /// The same while the pipeline runs, whenever its table is full or is not saving rows.
     EarlyGroups(usize),

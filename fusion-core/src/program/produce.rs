@@ -111,6 +111,24 @@ impl Open {
     }
 }
 
+/// An aggregate whose pipeline has ended.
+#[derive(Debug, Clone)]
+pub(super) struct Grouped {
+    origin: Origin,
+    layout: GroupLayout,
+    /// The measures' columns, from the keys and accumulators.
+    results: Vec<Expr>,
+}
+
+impl Grouped {
+    fn open(&self) -> Result<Open> {
+        let mut open = Open::groups(self.origin.clone(), &self.layout);
+        let results = open.add_all(&self.results)?;
+        open.columns.splice(self.layout.key.parts.len().., results);
+        Ok(open)
+    }
+}
+
 impl Program {
     /// Adds the pipelines of `plan`, of which the last streams its rows, and returns that one.
     pub(super) fn stream(&mut self, plan: &Plan, sieves: &[Sieve]) -> Result<usize> {
@@ -188,9 +206,16 @@ impl Program {
                 Ok(open)
             }
             Operator::Aggregate { keys, measures, may_repeat } => {
+                if let Some(earlier) = self.aggregates.find(plan) {
+                    return earlier.open();
+                }
                 // A group that lost only some of its rows could make a later step fail.
                 let open = self.sifted(&plan.inputs()[0], below, false)?;
-                self.aggregate(open, keys, measures, *may_repeat)
+                let grouped = self.aggregate(open, keys, measures, *may_repeat)?;
+                if below.is_empty() && !may_repeat {
+                    self.aggregates.remember(plan, &grouped);
+                }
+                grouped.open()
             }
             Operator::Sort { keys, limit } => {
                 let mut open = self.produce(&plan.inputs()[0], below)?;
@@ -226,7 +251,7 @@ impl Program {
         keys: &[Expr],
         measures: &[Measure],
         may_repeat: bool,
-    ) -> Result<Open> {
+    ) -> Result<Grouped> {
         let keys = open.add_keys(keys)?;
         let (mut wanted, mut positions) = (Vec::new(), HashMap::default());
         let mut accumulate = |combine: Combine, inputs: &[Expr], total| {
@@ -270,14 +295,10 @@ impl Program {
             merge.accumulate(merge.columns.clone(), &layout, states.into_iter().map(Some));
             Box::new(self.close(merge, &[], |_| Sink::Aggregate { layout, merge: None }))
         });
-        let mut next = Open::groups(
-            if may_repeat { Origin::EarlyGroups(own) } else { Origin::Groups(own) },
-            &layout,
-        );
+        let origin = if may_repeat { Origin::EarlyGroups(own) } else { Origin::Groups(own) };
+        let grouped = Grouped { origin, layout: layout.clone(), results };
         self.end(open, &[], |_| Sink::Aggregate { layout, merge });
-        let results = next.add_all(&results)?;
-        next.columns.splice(key_count.., results);
-        Ok(next)
+        Ok(grouped)
     }
 
     /// Closes a pipeline and adds it to the program.

@@ -5,6 +5,7 @@
 use super::source::Share;
 use super::{GroupSource, GroupTable, Grouper, ascending};
 use crate::executor::Executor;
+use crate::hosting::lock;
 use crate::open::Context;
 use crate::sink::Collected;
 use crate::spill::Spilled;
@@ -13,12 +14,13 @@ use crate::{BATCH_ROWS, Column, Position, Progress, Selection, Source};
 use fusion_core::program::Pipeline;
 use fusion_core::{Error, Result};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// A share of tables in memory has at most about this many groups, so that it merges in the cache.
 const SHARE_GROUPS: usize = 4 * BATCH_ROWS;
 
 /// All the groups with certain keys.
+#[derive(Clone)]
 enum Part {
     InMemory(Vec<(Arc<GroupTable>, Share)>),
     /// With how often its rows have been divided.
@@ -57,27 +59,35 @@ fn in_memory(groupers: &mut [Grouper], workers: usize) -> Result<Vec<Part>> {
     Ok((0..1 << bits).map(|prefix| Part::InMemory(share(prefix).collect())).collect())
 }
 
+/// The finished tables of an aggregation, which any number of pipelines can read.
+#[derive(Clone)]
+pub(crate) struct Parts(Vec<Part>);
+
+impl Parts {
+    pub fn of(mut groupers: Vec<Grouper>, workers: usize) -> Result<Parts> {
+        if !groupers.iter().any(Grouper::has_spilled) {
+            return in_memory(&mut groupers, workers).map(Parts);
+        }
+        let all = groupers.into_iter().map(Grouper::into_partitions);
+        let partitions = Spilled::zip(all.collect::<Result<Vec<_>>>()?);
+        Ok(Parts(partitions.into_iter().map(|rows| Part::OnDisk(rows, 1)).collect()))
+    }
+}
+
 impl MergedGroups {
     pub fn sources(
-        mut groupers: Vec<Grouper>,
+        Parts(parts): Parts,
         context: &Context,
         merge: &Pipeline,
         workers: usize,
-    ) -> Result<Vec<Box<dyn Source>>> {
-        let parts: Vec<Part> = if groupers.iter().any(Grouper::has_spilled) {
-            let all = groupers.into_iter().map(Grouper::into_partitions);
-            let partitions = Spilled::zip(all.collect::<Result<Vec<_>>>()?);
-            partitions.into_iter().map(|rows| Part::OnDisk(rows, 1)).collect()
-        } else {
-            in_memory(&mut groupers, workers)?
-        };
+    ) -> Vec<Box<dyn Source>> {
         let workers = workers.min(parts.len()).max(1);
         let (queue, merge) = (Arc::new(Mutex::new(parts)), Arc::new(merge.clone()));
         let source = |_| {
             let (context, merge, queue) = (context.without_tables(), merge.clone(), queue.clone());
             Box::new(MergedGroups { context, merge, queue, merging: None, ready: None }) as _
         };
-        Ok((0..workers).map(source).collect())
+        (0..workers).map(source).collect()
     }
 
     fn start(&self, part: Part) -> Result<(Executor, u32)> {
@@ -102,7 +112,7 @@ impl MergedGroups {
 
     /// Does a step of merging, unless there is nothing left.
     fn work(&mut self) -> Result<bool> {
-        let queue = || self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let queue = || lock(&self.queue);
         let Some((mut executor, level)) = self.merging.take() else {
             let Some(part) = queue().pop() else { return Ok(false) };
             match part {

@@ -14,7 +14,7 @@ mod source;
 mod spilling;
 
 pub(crate) use early::EarlyGroups;
-pub(crate) use merge::MergedGroups;
+pub(crate) use merge::{MergedGroups, Parts};
 pub(crate) use source::GroupSource;
 pub(crate) use spilling::Grouper;
 

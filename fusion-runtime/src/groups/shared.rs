@@ -52,10 +52,9 @@ impl GroupTable {
                     taken => Some(taken),
                 };
                 let Some(taken) = taken else { return own };
+                let (a, b) = (record(own), record(taken as u32));
                 // SAFETY: the keys are borrowed.
-                if (taken >> 32) as u32 == hash
-                    && unsafe { keys::equal(record(own), record(taken as u32), key.strings) }
-                {
+                if (taken >> 32) as u32 == hash && unsafe { keys::equal(a, b, key.strings) } {
                     return taken as u32;
                 }
                 at = super::after(at, buckets.len());

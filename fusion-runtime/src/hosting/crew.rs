@@ -57,7 +57,7 @@ impl Crew {
         // SAFETY: jobs reach the work only through the loan, which is dropped before it.
         let lent = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(&work) };
         let loan = Loan(Arc::new(RwLock::new(Some(lent))));
-        for shared in std::iter::repeat_n(&loan.0, jobs).cloned() {
+        for shared in std::iter::repeat_n(loan.0.clone(), jobs) {
             let job =
                 move || shared.read().iter().for_each(|own| own.iter().for_each(|work| work()));
             spawn(self.pool.as_ref(), Box::new(job));

@@ -1,7 +1,8 @@
 //! Shares join tables between runs.
 
 use super::JoinTable;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use crate::hosting::lock;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 /// How long runs wait for the one that is building a table, since its caller may have paused it.
@@ -40,7 +41,7 @@ pub(crate) enum Claim {
 
 impl JoinCache {
     fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// About how much memory its tables take.

@@ -5,11 +5,12 @@
 
 use super::{Builder, Joined, Prober, Recipe};
 use crate::hosting::Crew;
+use crate::hosting::lock;
 use crate::spill::{SpillReader, Spilled, Spiller};
 use crate::{Batch, Pool, Reservation};
 use fusion_core::Result;
 use fusion_core::program::Slot;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 struct Pair {
     /// The table's rows, and the probing rows. Both start with their keys.
@@ -86,7 +87,7 @@ impl Rounds {
     }
 
     fn queue(&self) -> MutexGuard<'_, Vec<Pair>> {
-        self.shared.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.shared.queue)
     }
 
     pub fn step(&mut self, prober: &mut Prober) -> Result<Turn> {

@@ -115,7 +115,10 @@ impl<'a> Run<'a> {
         let Run { mut entries, mut limit, key, word, is_filled } = self;
         if !is_filled {
             let chunks = entries.chunks_mut(entries.len().div_ceil(crew.size()));
-            crew.map(chunks, |own| Ok(fill_words(own, column, order, word)))?;
+            crew.map(chunks, |own| {
+                fill_words(own, column, order, word);
+                Ok(())
+            })?;
         }
         let (sizes, is_last_digit) = radix::divide(entries, crew)?;
         for len in sizes {

@@ -1,6 +1,7 @@
 //! A nameless file, written at its end and read anywhere.
 
 use crate::Pool;
+use crate::hosting::lock;
 use chacha20::ChaCha20;
 use chacha20::cipher::{KeyIvInit, StreamCipher};
 use fusion_core::{Error, Result};
@@ -8,7 +9,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub(crate) struct SpillFile {
     file: Mutex<File>,
@@ -55,7 +56,7 @@ impl SpillFile {
     }
 
     fn with_file<T>(&self, work: impl FnOnce(&mut File) -> std::io::Result<T>) -> Result<T> {
-        let file = &mut self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let file = &mut lock(&self.file);
         work(file).map_err(|error| failed(&self.folder, error))
     }
 

@@ -63,7 +63,7 @@ pub fn run(project: &Project, mut arguments: Arguments) -> Result<()> {
         Some("kernels") => {
             return project.cargo("bench --workspace --bench * --").args(arguments.finish()).run();
         }
-        Some(other) => bail!("there is no benchmark called {other:?}: see `cargo xtask help`"),
+        Some(other) => bail!("there is no benchmark called {other:?}: see `cargo xtask --help`"),
     };
     report.publish(project)
 }
