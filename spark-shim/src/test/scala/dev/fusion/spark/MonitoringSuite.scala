@@ -36,7 +36,9 @@ class MonitoringSuite extends SparkSuite {
   }
 
   test("operators count the rows that Spark's count") {
-    val joined = "SELECT g, count(e) FROM (SELECT k, explode(a) e FROM events WHERE id % 3 = 0) " +
+    // The greatest float depends on the order of rows, so this rollup copies them all.
+    val joined = "SELECT g, max(double(e)) FROM " +
+      "(SELECT k, explode(a) e FROM events WHERE id % 3 = 0) " +
       "LEFT JOIN kinds USING (k) GROUP BY ROLLUP (g)"
     val query = agreeNatively(joined)
     for (operator <- Seq("Filter", "Generate", "BroadcastHashJoin", "Expand", "HashAggregate")) {
@@ -50,6 +52,14 @@ class MonitoringSuite extends SparkSuite {
       val pipelines = stage.metrics.collect { case (key, own) if key.startsWith("pipeline") => own }
       assert(pipelines.map(_.value).sum <= stage.metrics("stageTime").value)
     }
+  }
+
+  test("a cube copies groups and not rows") {
+    val cube = "SELECT k, id % 2, grouping_id(), count(a), min(id), avg(id), " +
+      "sum(decimal(id)) FILTER (WHERE id > 9) FROM events GROUP BY CUBE (k, id % 2)"
+    val query = agreeNatively(cube)
+    val copies = rowsOf(query, "Expand").sum
+    assert(copies > 0 && copies < sparksRowsOf(cube, "Expand").sum / 10, shown(query))
   }
 
   test("the UI's store has the operators and their values") {
