@@ -8,7 +8,7 @@
 //!     reductions into their cells
 //! ```
 
-use crate::vector::Vectors;
+use crate::vector::{Vectors, pays};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, AbiParam, Function, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::TargetFrontendConfig;
@@ -129,7 +129,9 @@ impl Translator<'_> {
         }
         let zero = self.b.ins().iconst(types::I64, 0);
         let row = self.variable(zero);
-        if let Some(form) = self.routine.vectorize(each) {
+        if let Some(form) =
+            self.routine.vectorize(each).filter(|form| pays(self.routine, each, form))
+        {
             Vectors::run(self, each, &form, row, &reductions);
         }
         self.count(row, self.rows, 1, |this, row| this.block(&each.body, Some(row), &reductions));

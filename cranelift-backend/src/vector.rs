@@ -5,9 +5,28 @@ use crate::scalar::machine_type;
 use crate::translate::{ACCESS, Reduction, Translator};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, types};
 use cranelift_frontend::Variable;
-use fusion_core::ir::{Binary, Loop, Op, Statement, Type, Unary, Value, VectorLoop};
+use fusion_core::ir::{Binary, Loop, Op, Routine, Statement, Type, Unary, Value, VectorLoop};
+use fusion_runtime::cpu::{self, Level};
 
 const VECTOR_BYTES: usize = 16;
+
+/// Whether the vector form is the faster. Without AVX-512, a multiplication of two 64-bit lanes is
+/// eight instructions, and a loop of little else is better off with the scalar one.
+pub(crate) fn pays(routine: &Routine, each: &Loop, form: &VectorLoop) -> bool {
+    let is_product = |statement: &&Statement| match **statement {
+        Statement::Let(value) => match routine.op(value) {
+            Op::Binary(Binary::Multiply, _, factor) => {
+                routine.type_of(value).is_integer()
+                    && !matches!(routine.op(factor), Op::Constant(_))
+            }
+            _ => false,
+        },
+        _ => false,
+    };
+    form.lane != Type::I64
+        || cpu::level() == Level::Avx512
+        || 5 * each.body.iter().filter(is_product).count() <= each.body.len()
+}
 
 pub(crate) struct Vectors<'t, 'a> {
     t: &'t mut Translator<'a>,

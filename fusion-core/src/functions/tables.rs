@@ -106,24 +106,21 @@ impl Search {
 simd! {
     /// Compares each value's distance, which fits 31 bits, with every bound.
     fn count_bounds[T: Copy + Into<i64>](values: &[T], range: (i64, i64), bounds: &[u64], found: &mut [u32]) {
-        const RUN: usize = 32;
-        for (found, &value) in found.iter_mut().zip(values) {
-            *found = value.into().max(range.0).min(range.1).wrapping_sub(range.0) as u32;
-        }
-        let count = |distances: [u32; RUN]| {
-            let mut passed = [bounds.len() as u32; RUN];
-            for &bound in bounds {
-                for lane in 0..RUN {
-                    passed[lane] -= u32::from((distances[lane] as i32) < bound as i32);
+        const RUN: usize = 512;
+        let mut distances = [0; RUN];
+        for (found, values) in found.chunks_mut(RUN).zip(values.chunks(RUN)) {
+            for (distance, &value) in distances.iter_mut().zip(values) {
+                *distance = value.into().max(range.0).min(range.1).wrapping_sub(range.0) as i32;
+            }
+            found.fill(0);
+            // With the rows in the inner loop, it is those that rustc puts in lanes.
+            for some in bounds.chunks(4) {
+                let [a, b, c, d] = [0, 1, 2, 3].map(|at| some.get(at).map_or(i32::MAX, |&own| own as i32 - 1));
+                for (found, &own) in found.iter_mut().zip(&distances) {
+                    *found += u32::from(own > a) + u32::from(own > b) + u32::from(own > c) + u32::from(own > d);
                 }
             }
-            passed
-        };
-        let (runs, rest) = found.as_chunks_mut::<RUN>();
-        for run in runs {
-            *run = count(*run);
         }
-        rest.iter_mut().for_each(|own| *own = bounds.partition_point(|&bound| bound <= (*own).into()) as u32);
     }
 }
 

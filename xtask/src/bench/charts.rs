@@ -47,12 +47,11 @@ pub fn draw(project: &Project) -> Result<()> {
     let folder = project.root.join("docs/charts");
     fs::create_dir_all(&folder)?;
     let saved = |name: &str| -> Result<Option<Value>> {
-        let path = report::path(project, name);
-        if !path.exists() {
+        let report = report::saved(project, name)?;
+        if report.is_none() {
             announce(&format!("There is no report called {name}, so its chart stays"));
-            return Ok(None);
         }
-        Ok(Some(serde_json::from_slice(&fs::read(path)?)?))
+        Ok(report)
     };
     if let Some(sweeps) = saved(models::REPORT)? {
         draw_models(&folder.join("models.svg"), &serde_json::from_value(sweeps)?)?;

@@ -37,7 +37,11 @@ pub fn run(project: &Project, sweeps: Arguments) -> Result<()> {
         report::print_table(&[header].into_iter().chain(rows).collect::<Vec<_>>());
     }
     println!("\nNanoseconds a row on one thread. Every answer agrees with that of volcano.");
-    report::save(project, REPORT, &serde_json::to_value(sweeps)?)
+    // Sweeps that were not chosen keep their last figures.
+    let mut all: Sweeps =
+        report::saved(project, REPORT)?.map_or(Ok(Sweeps::new()), serde_json::from_value)?;
+    all.extend(sweeps);
+    report::save(project, REPORT, &serde_json::to_value(all)?)
 }
 
 /// Criterion leaves each benchmark's last run in a folder called `new`.

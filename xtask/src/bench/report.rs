@@ -143,8 +143,13 @@ impl Report {
 }
 
 /// Where the last report of this name is kept.
-pub fn path(project: &Project, name: &str) -> PathBuf {
+fn path(project: &Project, name: &str) -> PathBuf {
     project.cache.join(format!("results/{name}.json"))
+}
+
+pub fn saved(project: &Project, name: &str) -> Result<Option<Value>> {
+    let path = Some(path(project, name)).filter(|path| path.exists());
+    path.map(|path| Ok(serde_json::from_slice(&fs::read(path)?)?)).transpose()
 }
 
 pub fn save(project: &Project, name: &str, report: &Value) -> Result<()> {
