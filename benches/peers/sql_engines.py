@@ -47,7 +47,8 @@ def on_duckdb() -> Engine:
 
 
 def on_polars() -> Engine:
-    context = pl.SQLContext({table: pl.scan_parquet(folder) for table, folder in tables.items()})
+    scans = {table: pl.scan_parquet(folder / "*.parquet") for table, folder in tables.items()}
+    context = pl.SQLContext(scans)
     return lambda sql: lambda: context.execute(sql).collect(engine="streaming").to_arrow()
 
 
