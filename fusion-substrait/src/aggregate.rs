@@ -144,10 +144,7 @@ impl Converter<'_> {
         let empty = || Measures { all: Vec::new(), width: keys.len(), filter: None };
         let (mut plain, mut distinct) = (empty(), Vec::new());
         for measure in aggregate.children("measures", schema::MEASURE)? {
-            let filter = measure
-                .has("filter")
-                .then(|| self.operand(&measure, "filter", input))
-                .transpose()?;
+            let filter = self.optional_operand(&measure, "filter", input)?;
             let filter = match (only.clone(), filter) {
                 (Some(only), Some(own)) => Some(Expr::call("and", vec![only, own], Options::ANSI)?),
                 (only, own) => only.or(own),
@@ -209,8 +206,7 @@ impl Converter<'_> {
         let (merges, partial) =
             (phase.starts_with("INTERMEDIATE"), phase.ends_with("INTERMEDIATE"));
 
-        let mut arguments = Arguments::default();
-        self.arguments(call, input, &mut arguments)?;
+        let mut arguments = self.arguments(call, input)?;
         let function = known.map_or_else(|| own_function(name, &mut arguments, merges), Ok)?;
         let args = arguments.only_values(name)?;
         let options = self.options(call, args.first().map_or(DataType::Int64, Expr::data_type))?;

@@ -27,6 +27,16 @@ impl Converter<'_> {
         self.expression(&parent.child(field, schema::EXPRESSION)?, input)
     }
 
+    /// The same for a field that may be absent.
+    pub fn optional_operand(
+        &mut self,
+        parent: &Message,
+        field: &'static str,
+        input: &Relation,
+    ) -> Result<Option<Expr>> {
+        parent.has(field).then(|| self.operand(parent, field, input)).transpose()
+    }
+
     /// Reads the repeated `Expression` in one field of `parent`.
     pub fn operands(
         &mut self,
@@ -73,8 +83,7 @@ impl Converter<'_> {
         if (library, name) == (Library::Fusion, "transform") {
             return self.transform(call, input);
         }
-        let mut arguments = Arguments::default();
-        self.arguments(call, input, &mut arguments)?;
+        let arguments = self.arguments(call, input)?;
         if let Some(user) = self.extensions.user(name).filter(|_| library == Library::User) {
             return match self.output_type(call)? {
                 Some(declared) if declared != user.result => {
@@ -101,8 +110,14 @@ impl Converter<'_> {
         }
     }
 
-    /// Collects the arguments of a scalar or aggregate call. A struct gives one for each field.
-    pub fn arguments(
+    /// Collects the arguments of a call. A struct gives one for each field.
+    pub fn arguments(&mut self, call: &Message, input: &Relation) -> Result<Arguments> {
+        let mut all = Arguments::default();
+        self.add_arguments(call, input, &mut all)?;
+        Ok(all)
+    }
+
+    fn add_arguments(
         &mut self,
         call: &Message,
         input: &Relation,
@@ -121,7 +136,7 @@ impl Converter<'_> {
             if let Some(interval) = literal.as_ref().map_or(Ok(None), Interval::of)? {
                 all.intervals.push((all.values.len(), interval));
             } else if let Some(link) = self.chained(expression, function)? {
-                self.arguments(&link, input, all)?;
+                self.add_arguments(&link, input, all)?;
             } else {
                 all.values.extend_from_slice(self.column(expression, input)?.values()?);
             }

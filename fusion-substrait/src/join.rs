@@ -101,10 +101,7 @@ impl Converter<'_> {
 
     pub fn nested_loop_join(&mut self, rel: &Message) -> Result<Relation> {
         let inputs = self.join_inputs(rel)?;
-        let condition = rel
-            .has("expression")
-            .then(|| self.operand(rel, "expression", &inputs.both))
-            .transpose()?;
+        let condition = self.optional_operand(rel, "expression", &inputs.both)?;
         inputs.join(Plan::join, keyless(kind(rel)?, condition))
     }
 
@@ -134,10 +131,7 @@ impl Converter<'_> {
                 null_safe,
             });
         }
-        let condition = rel
-            .has("residual_expression")
-            .then(|| self.operand(rel, "residual_expression", &inputs.both))
-            .transpose()?;
+        let condition = self.optional_operand(rel, "residual_expression", &inputs.both)?;
         let build =
             match rel.choice("build_input", "BUILD_INPUT_", &["UNSPECIFIED", "LEFT", "RIGHT"])? {
                 "LEFT" => Side::Left,

@@ -1,5 +1,6 @@
-//! Relations, apart from aggregates.
+//! A relation's columns, and the simple relations: read, filter, project, sort and fetch.
 
+use crate::combine::numbered;
 use crate::{message::Message, plan::Converter, schema, types};
 use fusion_core::{
     Error, Expr, ExprKind, Field, Plan, Result, Scalar, SortOrder, invalid, unsupported,
@@ -91,9 +92,8 @@ impl Relation {
         let mut values: Vec<&mut Expr> =
             self.columns.iter_mut().flat_map(Column::values_mut).collect();
         if values.iter().any(|value| is_due(value)) {
-            let named =
-                values.iter().enumerate().map(|(i, value)| (format!("c{i}"), (*value).clone()));
-            self.plan = self.plan.project(named.collect())?;
+            let named = numbered(values.iter().map(|value| Ok((*value).clone())))?;
+            self.plan = self.plan.project(named)?;
             for (position, value) in values.iter_mut().enumerate() {
                 **value = self.plan.column(position)?;
             }
@@ -102,17 +102,20 @@ impl Relation {
     }
 }
 
-impl Message<'_> {
-    /// Whether the relation carries the optimisation of this message type.
-    pub fn is_optimized_for(&self, name: &str) -> Result<bool> {
+impl<'a> Message<'a> {
+    /// The type URLs of a relation's optimisations.
+    pub fn optimizations(&self) -> Result<Vec<&'a str>> {
         let Some(extension) = self.optional("advanced_extension", schema::ADVANCED)? else {
-            return Ok(false);
+            return Ok(Vec::new());
         };
         // Other producers' optimisations may hold anything, and may be ignored.
         let known = extension.children("optimization", schema::ANY).unwrap_or_default();
-        Ok(known
-            .iter()
-            .any(|any| any.text("type_url").is_ok_and(|url| url.rsplit('/').next() == Some(name))))
+        Ok(known.iter().filter_map(|any| any.text("type_url").ok()).collect())
+    }
+
+    /// Whether the relation carries the optimisation of this message type.
+    pub fn is_optimized_for(&self, name: &str) -> Result<bool> {
+        Ok(self.optimizations()?.iter().any(|url| url.rsplit('/').next() == Some(name)))
     }
 }
 

@@ -26,9 +26,7 @@ impl Converter<'_> {
         {
             return Ok(None);
         }
-        let mut arguments = Arguments::default();
-        self.arguments(function, input, &mut arguments)?;
-        let Arguments { values, words, intervals } = arguments;
+        let Arguments { values, words, intervals } = self.arguments(function, input)?;
         let refusal = || unsupported!("{name} of these arguments");
         let of = values.first().filter(|_| intervals.is_empty()).ok_or_else(refusal)?.data_type();
         let (options, choices) = self.meaning(function, of)?;
@@ -51,8 +49,7 @@ impl Converter<'_> {
             ("corr" | "covar_pop" | "covar_samp", None, [x, y]) => of_pairs(name, [x, y], measures),
             _ => Err(refusal()),
         }?;
-        let declared = self.output_type(function)?.unwrap_or(result.data_type());
-        result.cast(declared, Options::ANSI).map(Some)
+        self.as_declared(function, result).map(Some)
     }
 }
 

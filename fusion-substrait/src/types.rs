@@ -1,7 +1,7 @@
 //! Types.
 
 use crate::{message::Message, plan::Converter, schema};
-use fusion_core::{DataType, Result, unsupported};
+use fusion_core::{DataType, Expr, Options, Result, unsupported};
 
 /// A type as a plan states it.
 #[derive(Debug, Clone, Copy)]
@@ -79,12 +79,20 @@ impl Converter<'_> {
         })
     }
 
-    /// The `output_type` of a call. Not every producer gives one, and an unsigned one is left to
-    /// the function, so that a rank stays an `i64`.
+    /// The `output_type` of a call. Not every producer gives one.
+    pub fn declared_output(&self, call: &Message) -> Result<Option<Declared>> {
+        call.optional("output_type", schema::TYPE)?.map(|of| self.computed(&of)).transpose()
+    }
+
+    /// The same, but an unsigned one is left to the function, so that a rank stays an `i64`.
     pub fn output_type(&self, call: &Message) -> Result<Option<DataType>> {
-        let declared = call.optional("output_type", schema::TYPE)?;
-        let declared = declared.map(|of| self.computed(&of)).transpose()?;
-        Ok(declared.filter(|of| !of.unsigned).map(|of| of.data_type))
+        Ok(self.declared_output(call)?.filter(|of| !of.unsigned).map(|of| of.data_type))
+    }
+
+    /// Casts the result of a call to its `output_type`.
+    pub fn as_declared(&self, call: &Message, result: Expr) -> Result<Expr> {
+        let declared = self.output_type(call)?.unwrap_or(result.data_type());
+        result.cast(declared, Options::ANSI)
     }
 
     /// The type that holds a type or literal whose variation makes it unsigned. Any other variation

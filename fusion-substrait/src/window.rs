@@ -1,7 +1,6 @@
 //! Windows.
 
 use crate::aggregate::{self, PHASES};
-use crate::expression::Arguments;
 use crate::relation::{Column, Relation};
 use crate::{SORTED_INPUT, message::Message, plan::Converter, schema};
 use fusion_core::window::{Bound, Window, WindowFunction};
@@ -22,7 +21,7 @@ impl Converter<'_> {
             window.functions.push((String::new(), self.window_function(call, key, &input)?));
         }
         let (width, mut columns) = (input.plan.schema().len(), input.columns);
-        let plan = match is_sorted(relation)? {
+        let plan = match relation.optimizations()?.contains(&SORTED_INPUT) {
             true => input.plan.window_of_sorted(window)?,
             false => input.plan.window(window)?,
         };
@@ -32,11 +31,7 @@ impl Converter<'_> {
         Ok(Relation { plan, columns })
     }
 
-    pub fn as_declared(&self, call: &Message, result: Expr) -> Result<Expr> {
-        let declared = self.output_type(call)?.unwrap_or(result.data_type());
-        result.cast(declared, Options::ANSI)
-    }
-
+    /// Reads a call over a window whose first order key has the type `key`.
     pub fn window_function(
         &mut self,
         call: &Message,
@@ -51,9 +46,7 @@ impl Converter<'_> {
         if aggregate::is_distinct(call)? {
             return Err(unsupported!("{name} of DISTINCT values over a window"));
         }
-        let mut arguments = Arguments::default();
-        self.arguments(call, input, &mut arguments)?;
-        let args = arguments.only_values(name)?;
+        let args = self.arguments(call, input)?.only_values(name)?;
         let options = self.options(call, args.first().map_or(DataType::Int64, Expr::data_type))?;
         // Only aggregates have a frame.
         Ok(match (name, &args[..]) {
@@ -124,16 +117,6 @@ impl Converter<'_> {
             _ => Bound::Following(for_key(distance, key)?),
         })
     }
-}
-
-/// Whether the relation has the optimisation which says that its input needs no sort.
-fn is_sorted(relation: &Message) -> Result<bool> {
-    let Some(extension) = relation.optional("advanced_extension", schema::ADVANCED)? else {
-        return Ok(false);
-    };
-    // Other optimisations may have any fields, and are passed over.
-    let hints = extension.children("optimization", schema::ANY).unwrap_or_default();
-    Ok(hints.iter().any(|hint| hint.text("type_url").is_ok_and(|url| url == SORTED_INPUT)))
 }
 
 fn whole_number(value: &Expr) -> Result<i64> {

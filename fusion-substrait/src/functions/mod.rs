@@ -9,7 +9,7 @@ mod time;
 use crate::options::Choices;
 use crate::types::Declared;
 use crate::{expression::Arguments, literal::Interval};
-use crate::{message::Message, plan::Converter, producer::Producer, schema};
+use crate::{message::Message, plan::Converter, producer::Producer};
 use fusion_core::{DataType, Expr, Options, Result, Scalar, coerce, unsupported};
 
 /// One call of such a function.
@@ -32,8 +32,7 @@ impl Converter<'_> {
     pub fn standard(&self, call: &Message, name: &str, arguments: &Arguments) -> Result<Expr> {
         let Arguments { values, words, intervals } = arguments;
         let (options, choices) = self.meaning(call, arguments.widest())?;
-        let declared = call.optional("output_type", schema::TYPE)?;
-        let declared = declared.map(|of| self.computed(&of)).transpose()?;
+        let declared = self.declared_output(call)?;
         let producer = self.producer;
         Standard { name, values, words, intervals, declared, options, choices, producer }.result()
     }
