@@ -166,7 +166,8 @@ impl Standard<'_> {
     }
 
     fn places(&self, places: Option<&Expr>) -> Result<i32> {
-        let places = places.map_or(Some(0), integer_of).filter(|places| places.abs() <= 22);
+        let places =
+            places.map_or(Some(0), integer_of).filter(|places| (-22..=22).contains(places));
         let refusal = || unsupported!("{} to other than a literal -22 to 22 places", self.name);
         places.map(|places| places as i32).ok_or_else(refusal)
     }
