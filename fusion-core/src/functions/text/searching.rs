@@ -75,16 +75,22 @@ impl Search {
     }
 }
 
+/// Sets the top bit of the first of a word's bytes that is `byte`. Later marks may be false.
+#[inline(always)]
+pub(super) fn mark_byte(word: [u8; 8], byte: u8) -> u64 {
+    const ONES: u64 = u64::MAX / 0xff;
+    let differences = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
+    differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+}
+
 /// Delimiters are mostly near, where a word at a time is quicker than a call of `memchr`.
 #[inline]
 fn find_byte(text: &[u8], byte: u8) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 0xff;
     let (words, _) = text[..text.len().min(32)].as_chunks::<8>();
     for (index, word) in words.iter().enumerate() {
-        let differences = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
-        let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
-        if zeros != 0 {
-            return Some(8 * index + zeros.trailing_zeros() as usize / 8);
+        let marks = mark_byte(*word, byte);
+        if marks != 0 {
+            return Some(8 * index + marks.trailing_zeros() as usize / 8);
         }
     }
     let found = match &text[8 * words.len()..] {

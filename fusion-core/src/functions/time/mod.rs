@@ -15,10 +15,10 @@ pub(super) mod recognize;
 pub(super) mod units;
 mod zone;
 
-use super::entry::entry;
+use super::entry::{entry, null_or_error};
 use super::kernel::{Declined, Row};
 use super::{Argument, Call, KernelBatch, RowError};
-use crate::{DataType, Overflow, Result, Scalar, unsupported};
+use crate::{DataType, Result, Scalar, unsupported};
 
 const OUT_OF_RANGE: Declined = Declined("the result is out of range");
 
@@ -30,8 +30,8 @@ fn in_range<T>(result: Option<T>) -> Row<T> {
 
 /// What a call gives for input that makes no sense: NULL, unless that is an error.
 fn on_bad_input<T>(call: &Call, why: &'static str) -> impl Fn() -> Row<T> + Copy + use<T> {
-    let fails = call.options.overflow == Overflow::Error;
-    move || if fails { Err(Declined(why)) } else { Ok(None) }
+    let overflow = call.options.overflow;
+    move || null_or_error(overflow, why)
 }
 
 fn constant_text<'a>(constant: &'a Option<Scalar>, what: &str) -> Result<&'a [u8]> {

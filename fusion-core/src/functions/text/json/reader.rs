@@ -4,6 +4,7 @@
 use crate::functions::entry::{push_char, utf8};
 use crate::functions::kernel::{Declined, Row};
 use crate::functions::text::encodings::digit;
+use crate::functions::text::searching::mark_byte;
 
 /// Why reading ended early.
 #[derive(Clone, Copy)]
@@ -280,14 +281,9 @@ impl<'t> Reader<'t> {
 
 #[inline(always)]
 fn quote_or_backslash(text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 0xff;
     let (words, rest) = text.as_chunks::<8>();
     for (index, word) in words.iter().enumerate() {
-        let equal = |byte: u8| {
-            let differences = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
-            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-        };
-        if let found @ 1.. = equal(b'"') | equal(b'\\') {
+        if let found @ 1.. = mark_byte(*word, b'"') | mark_byte(*word, b'\\') {
             return Some(8 * index + found.trailing_zeros() as usize / 8);
         }
     }
