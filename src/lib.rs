@@ -10,7 +10,7 @@
 //! | `parquet` | [`parquet`] tables |
 //! | `stream` | Results and inputs as futures `Stream`s |
 //! | `substrait` | [`substrait`] plans |
-//! | `frontend` | `frontend`: all of those, Arrow files, and what a language binding needs |
+//! | `frontend` | `frontend`: those but `stream`, Arrow files, and what a binding needs |
 
 #[cfg(feature = "jit")]
 mod aggregation;

@@ -176,7 +176,8 @@ fn outcomes(call: &Call) -> [bool; 3] {
         "less_or_equal" => [true, true, false],
         "greater" => [false, false, true],
         "greater_or_equal" => [false, true, true],
-        name => [name != "equal", name == "equal", name != "equal"],
+        "equal" => [false, true, false],
+        _ => [true, false, true],
     }
 }
 

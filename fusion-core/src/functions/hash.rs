@@ -39,7 +39,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     },
 ];
 
-/// A kernel gives NULL where an argument is, so NULLs reach it as flags.
+/// NULLs reach the kernel as flags, so that its result is known never to be NULL.
 fn with_presence(args: &[Expr]) -> Result<Vec<Expr>> {
     let mut pairs = Vec::new();
     for arg in args {

@@ -33,7 +33,7 @@ impl<'a> Argument<'a> {
     /// Wraps stored values.
     ///
     /// # Safety
-    /// If the argument is a string or binary value, `data` holds views whose bytes live for `'a`.
+    /// If the argument is a string, binary or nested, `data` holds views whose bytes live for `'a`.
     pub unsafe fn new(data: &'a [u8], validity: Option<&'a [u8]>, constant: bool) -> Self {
         Argument { data, validity, row_mask: if constant { 0 } else { usize::MAX } }
     }
@@ -52,7 +52,7 @@ impl<'a> Argument<'a> {
     /// The value of a row, or `None` for NULL. The function's entry must have given it this form.
     #[inline(always)]
     pub(crate) fn value(self, row: usize, form: Form) -> Option<Value<'a>> {
-        // SAFETY: as above.
+        // SAFETY: only kernels call this, with the form of a type that their entry has checked.
         unsafe { self.value_unchecked(row, form) }
     }
 

@@ -85,7 +85,7 @@ impl Writer {
             Expr::InList(own) => {
                 let (value, list) =
                     (self.expression(&own.expr, scope)?, self.all(&own.list, scope)?);
-                return Ok(self.unless(
+                return Ok(self.negated_if(
                     own.negated,
                     json!({"singularOrList": {"value": value, "options": list}}),
                 ));
@@ -93,7 +93,7 @@ impl Writer {
             Expr::Between(own) => {
                 let values = self.all([&*own.expr, &own.low, &own.high], scope)?;
                 let within = self.test("between", values);
-                return Ok(self.unless(own.negated, within));
+                return Ok(self.negated_if(own.negated, within));
             }
             Expr::Like(Like {
                 negated,
@@ -104,7 +104,7 @@ impl Writer {
             }) => {
                 let values = self.all([&**expr, pattern], scope)?;
                 let like = self.test(if *case_insensitive { "ilike" } else { "like" }, values);
-                return Ok(self.unless(*negated, like));
+                return Ok(self.negated_if(*negated, like));
             }
             Expr::BinaryExpr(own) => (operator(own.op)?, operands(own)),
             Expr::Not(value) => ("not", vec![value]),
@@ -128,7 +128,7 @@ impl Writer {
         Ok(Value::from_iter([("scalarFunction", self.typed(name, args, of, scope)?)]))
     }
 
-    fn unless(&mut self, negated: bool, test: Value) -> Value {
+    fn negated_if(&mut self, negated: bool, test: Value) -> Value {
         if negated { self.test("not", vec![test]) } else { test }
     }
 

@@ -1,6 +1,6 @@
 //! Functions that read an array and give a single value.
 
-use super::{Element, arrays, element_of, entry, lenient};
+use super::{Element, arrays, eager, element_of, entry};
 use crate::DataType::{self, Boolean, Int32, Int64};
 use crate::functions::{Body, Call, Declined, Definition, Kernel};
 use crate::packed::{Array, Form, Value, compare};
@@ -64,7 +64,7 @@ pub const FUNCTIONS: &[Definition] = &[
     entry("array_max", "The greatest element that is not NULL.", ordered_element, |_| {
         Body::partial(|call, _| extreme(call, Ordering::Greater))
     }),
-    lenient(
+    eager(
         "array_join",
         "An array's strings with a separator between. A third argument stands for NULLs.",
         |args, _| {

@@ -1,7 +1,7 @@
 //! Functions that make an array.
 
 use super::arrays::is_search;
-use super::{Element, MOST_ELEMENTS, TOO_LONG, arrays, element_of, entry, lenient};
+use super::{Element, MOST_ELEMENTS, TOO_LONG, arrays, eager, element_of, entry};
 use crate::DataType::{self, Boolean, Int32};
 use crate::functions::kernel::Row;
 use crate::functions::{Argument, Body, Call, Declined, Definition, Kernel, same};
@@ -13,7 +13,7 @@ fn all_arrays(args: &[DataType], _: Option<DataType>) -> Option<DataType> {
 }
 
 pub const FUNCTIONS: &[Definition] = &[
-    lenient(
+    eager(
         "make_array",
         "An array of the arguments.",
         |args, _| DataType::array(same(args)?).ok(),
@@ -69,7 +69,7 @@ pub const FUNCTIONS: &[Definition] = &[
         },
         |_| Body::partial(keep),
     ),
-    lenient(
+    eager(
         "array_repeat",
         "An array that has the value an `i32` number of times.",
         |args, _| if let [value, Int32] = args { DataType::array(*value).ok() } else { None },
@@ -84,7 +84,7 @@ pub const FUNCTIONS: &[Definition] = &[
         },
         |_| Body::declining(sequence),
     ),
-    lenient(
+    eager(
         "arrays_zip",
         "A struct of the arrays' elements at each position. The shorter arrays give NULLs.",
         |args, _| {

@@ -24,8 +24,8 @@ type Element<'a> = Option<Value<'a>>;
 const MOST_ELEMENTS: usize = 1 << 26;
 const TOO_LONG: Declined = Declined("an array of too many elements");
 
-/// A function whose kernel takes NULL arguments.
-const fn lenient(
+/// An entry whose arguments are all evaluated, also after one that is NULL.
+const fn eager(
     name: &'static str,
     summary: &'static str,
     result: fn(&[DataType], Option<DataType>) -> Option<DataType>,

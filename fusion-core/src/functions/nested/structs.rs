@@ -1,12 +1,12 @@
 //! Making and reading structs, and the order of any nested value.
 
-use super::{arrays, entry, lenient};
+use super::{arrays, eager, entry};
 use crate::functions::{Body, Call, Definition, Kernel};
 use crate::packed::{self, Form, write_array, write_sort_key, write_struct};
 use crate::{DataType, Result, Scalar, invalid};
 
 pub const FUNCTIONS: &[Definition] = &[
-    lenient(
+    eager(
         "make_struct",
         "A struct of the arguments.",
         |args, _| DataType::structure(args.to_vec()).ok(),

@@ -56,10 +56,11 @@ const OUT_OF_RANGE: Declined = Declined("the rounded number is out of range");
 fn prepare(call: &Call, mode: Mode) -> Result<Kernel> {
     let places = if call.args.len() > 1 { literal_int(call, 1)? } else { 0 };
     let places = i32::from(i8::try_from(places).map_err(|_| unsupported!("{places} places"))?);
-    let stored = |whole: f64| f64::from_bits(whole as i64 as u64);
+    // The result is an `i64`, whose bits pass through a kernel of `f64`.
+    let as_i64 = |whole: f64| f64::from_bits(whole as i64 as u64);
     Ok(match (call.args[0], mode) {
-        (DataType::Float64, Mode::Ceiling) => map_in_place(move |x| stored(x.ceil())),
-        (DataType::Float64, Mode::Floor) => map_in_place(move |x| stored(x.floor())),
+        (DataType::Float64, Mode::Ceiling) => map_in_place(move |x| as_i64(x.ceil())),
+        (DataType::Float64, Mode::Floor) => map_in_place(move |x| as_i64(x.floor())),
         (DataType::Float64, _) => floats::<f64>(places, mode, 1 << 53, 22, |wide| wide),
         // One operation on two `f32` is rounded the same when it goes through `f64`.
         (DataType::Float32, _) => floats::<f32>(places, mode, 1 << 24, 10, |wide| wide as f32),
