@@ -13,8 +13,7 @@ const FLIGHT: &str = "--manifest-path examples/flight/Cargo.toml";
 
 pub fn test(project: &Project) -> Result<()> {
     announce("Rust tests");
-    // With the tests among the targets, the JNI library shares their build of the dependencies.
-    project.cargo("build --workspace --lib --bins --tests").run()?;
+    project.build_for_tests()?;
     project.cargo("test --workspace --no-fail-fast").run()?;
     announce("Tests of the command, Python and C");
     frontends::test(project)?;
@@ -31,7 +30,7 @@ pub fn frontends(project: &Project) -> Result<()> {
 }
 
 pub fn smoke(project: &Project) -> Result<()> {
-    project.cargo("build --workspace --lib --bins --tests").run()?;
+    project.build_for_tests()?;
     plugin::smoke(project)
 }
 

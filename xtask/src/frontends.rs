@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::install;
-use crate::project::{Project, Run, announce, empty_folder};
-use crate::release::{Dist, shared_library};
+use crate::project::{Project, Run, announce, empty_folder, shared_library};
+use crate::release::Dist;
 
 const HEADER: &str = "bindings/c/include/fusion.h";
 

@@ -29,7 +29,7 @@ pub fn suite(project: &Project, spark: Spark, library: &Path) -> Command {
 pub fn test_versions(project: &Project, mut arguments: Arguments) -> Result<()> {
     let versions = Spark::chosen(&mut arguments)?;
     crate::finish(arguments)?;
-    project.cargo("build --workspace --lib --bins --tests").run()?;
+    project.build_for_tests()?;
     let mut failed = Vec::new();
     for spark in versions {
         if let Err(error) = test_version(project, spark) {

@@ -1,6 +1,7 @@
 //! Where things are, and how tools are run.
 
-use std::env::{self, consts};
+use std::env;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs::{self, File};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -59,6 +60,11 @@ impl Project {
         command
     }
 
+    /// With the tests among the targets, the JNI library shares their build of the dependencies.
+    pub fn build_for_tests(&self) -> Result<()> {
+        self.cargo("build --workspace --lib --bins --tests").run()
+    }
+
     /// Maven, on the module in `folder`.
     pub fn maven(&self, folder: &str, arguments: &str) -> Command {
         let common = format!("--batch-mode --no-transfer-progress --file {folder}/pom.xml");
@@ -69,9 +75,8 @@ impl Project {
     pub fn package_plugin(&self, spark: Spark, library: &Path) -> Command {
         let mut command = self.maven("spark-shim", &format!("-Dspark={spark} package"));
         command.arg(format!("-Dfusion.native={}", library.display()));
-        let pipelines =
-            format!("debug/{}fusion_pipelines{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
-        command.arg(format!("-Dfusion.test.pipelines={}", self.target.join(pipelines).display()));
+        let pipelines = self.target.join("debug").join(shared_library("fusion_pipelines"));
+        command.arg(format!("-Dfusion.test.pipelines={}", pipelines.display()));
         command
     }
 
@@ -82,8 +87,7 @@ impl Project {
 
     /// The JNI library in a folder of the target folder.
     pub fn library(&self, folder: &str) -> PathBuf {
-        let name = format!("{}fusion_jni{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
-        self.target.join(folder).join(name)
+        self.target.join(folder).join(shared_library("fusion_jni"))
     }
 
     /// The cache's folder `name`. If it is missing, `fill` is given an empty folder, which takes
@@ -104,6 +108,11 @@ impl Project {
         }
         Ok(folder)
     }
+}
+
+/// The name of a `cdylib`'s file on this system.
+pub fn shared_library(name: &str) -> String {
+    format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")
 }
 
 /// Keeps other commands out of `folder` until the result is dropped.

@@ -1,6 +1,5 @@
 //! What `cargo xtask dist` makes, and optimised builds of the `benches` package.
 
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use pico_args::Arguments;
 
-use crate::project::{Project, Run, announce, empty_folder};
+use crate::project::{Project, Run, announce, empty_folder, shared_library};
 use crate::versions::Spark;
 use crate::{install, portable};
 
@@ -196,8 +195,4 @@ impl Dist<'_> {
         let built = self.built(&shared_library("fusion_c"));
         self.publish(&shared_library("fusion"), |to| self.strip(&built, to))
     }
-}
-
-pub fn shared_library(name: &str) -> String {
-    format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")
 }
