@@ -1,12 +1,14 @@
 //! The native half of `dev.fusion.api.ArrowOutput`.
 
+use crate::arrays::longs;
 use crate::errors::entry;
 use crate::handles::{self, OUTPUTS, POOLS};
 use crate::lock;
-use crate::wire::{Reader, malformed};
+use crate::run::pick;
+use crate::wire::Reader;
 use fusion::runtime::Queue;
 use fusion::runtime::arrow::{Body, Cutter};
-use fusion::{Batch, Column, Result};
+use fusion::{Batch, Result};
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JLongArray};
 use jni::sys::{jboolean, jint, jlong};
@@ -32,20 +34,20 @@ impl ArrowOutput {
             key: options.list(Reader::count)?,
             held: options.list(Reader::count)?,
             cutter: Cutter::new(options.count()?, options.get::<u64>()? as usize),
-            large: options.get::<u8>()? != 0,
+            large: options.flag()?,
             lent: Body::default(),
         })
     }
 
     fn add(&mut self, batch: &Batch) -> Result<()> {
         let Batch { rows, columns } = batch.detach();
-        let pick = |positions: &[usize]| -> Result<Vec<Column>> {
-            positions.iter().map(|&at| columns.get(at).cloned().ok_or_else(malformed)).collect()
-        };
         if !self.held.is_empty() {
-            self.queue.push(Batch { rows, columns: pick(&self.held)? })?;
+            self.queue.push(Batch { rows, columns: pick(&columns, &self.held)? })?;
         }
-        self.cutter.push(&Batch { rows, columns: pick(&self.sent)? }, &pick(&self.key)?)
+        self.cutter.push(
+            &Batch { rows, columns: pick(&columns, &self.sent)? },
+            &pick(&columns, &self.key)?,
+        )
     }
 
     /// Nothing, or: the rows, whether they start a group, the number of nodes, each node's length
@@ -103,9 +105,7 @@ extern "system" fn Java_dev_fusion_api_Native_nextArrow<'local>(
 ) -> JLongArray<'local> {
     entry(&mut env, |env| {
         let layout = with(output, |output| output.next(is_last))?;
-        let array = JLongArray::new(env, layout.len())?;
-        array.set_region(env, 0, &layout)?;
-        Ok(array)
+        Ok(longs(env, &layout)?)
     })
 }
 

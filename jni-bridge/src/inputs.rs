@@ -70,8 +70,8 @@ fn range(reader: &mut Reader) -> Result<RangeTable> {
 }
 
 fn column_rule(reader: &mut Reader, only_ids: bool) -> Result<ColumnRule> {
-    let (name, is_row_index) = (reader.text()?, reader.get::<u8>()? != 0);
-    let is_required = reader.get::<u8>()? != 0;
+    let (name, is_row_index) = (reader.text()?, reader.flag()?);
+    let is_required = reader.flag()?;
     let lookup = match reader.value()? {
         _ if is_row_index => Lookup::RowIndex,
         Scalar::Int(id) if only_ids && is_required => Lookup::RequiredFieldId(id as i32),
@@ -95,7 +95,7 @@ fn files(reader: &mut Reader) -> Result<ParquetTable> {
     let (datetime, int96) = (reader.text()?.parse()?, reader.text()?.parse()?);
     let mut options = ReadOptions {
         storage: storage(reader.get()?)?,
-        timestamp_rebase: (reader.get::<u8>()? != 0).then(|| Arc::new(JvmRebase) as _),
+        timestamp_rebase: reader.flag()?.then(|| Arc::new(JvmRebase) as _),
         columns: reader.list(|reader| column_rule(reader, has("ONLY_FIELD_IDS")))?,
         require_field_ids: has("REQUIRE_FIELD_IDS"),
         refuse_longer_integers: has("REFUSE_LONGER_INTEGERS"),

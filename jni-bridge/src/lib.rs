@@ -3,6 +3,7 @@
 //! The engine calls the JVM only for strides. A source that the JVM feeds ends the step when it runs
 //! dry, and Java pushes the next batch in. The JVM's exceptions never pass through native frames.
 
+mod arrays;
 mod arrow_input;
 mod arrow_output;
 mod calendar;
@@ -22,6 +23,7 @@ mod stream;
 mod strides;
 mod wire;
 
+use arrays::{first_bytes, longs};
 use errors::entry;
 use handles::{FILES, OUTPUTS, POOLS, RUNS};
 use jni::EnvUnowned;
@@ -92,8 +94,7 @@ extern "system" fn Java_dev_fusion_api_Native_push(
     length: jint,
 ) {
     entry(&mut env, |env| {
-        let mut bytes = vec![0u8; length.max(0) as usize];
-        batch.get_region(env, 0, bytemuck::cast_slice_mut(&mut bytes))?;
+        let bytes = first_bytes(env, &batch, length)?;
         Ok(handles::with(handle, |run| run.stream(input as usize).map(|to| to.push(bytes)))?)
     })
 }
@@ -120,9 +121,7 @@ extern "system" fn Java_dev_fusion_api_Native_counts<'local>(
 ) -> JLongArray<'local> {
     entry(&mut env, |env| {
         let counts = handles::with(handle, |run| Ok(run.counts()))?;
-        let array = JLongArray::new(env, counts.len())?;
-        array.set_region(env, 0, &counts)?;
-        Ok(array)
+        Ok(longs(env, &counts)?)
     })
 }
 

@@ -18,7 +18,7 @@ extern "system" fn Java_dev_fusion_api_Native_openPool(
         let options = env.convert_byte_array(&options)?;
         let reader = &mut Reader(&options);
         let folders = reader.list(|reader| reader.text().map(Into::into))?;
-        let options = SpillOptions { folders, encrypt: reader.get::<u8>()? != 0 };
+        let options = SpillOptions { folders, encrypt: reader.flag()? };
         Ok(POOLS.insert(Pool::new(usize::MAX, options)))
     })
 }

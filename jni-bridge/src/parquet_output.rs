@@ -3,6 +3,7 @@
 use crate::errors::entry;
 use crate::handles::{self, FILES, POOLS};
 use crate::lock;
+use crate::run::pick;
 use crate::wire::{Reader, malformed};
 use fusion::parquet::write::{Codec, ColumnOptions, WriteOptions, Writer};
 use fusion::{Batch, Column, Result};
@@ -48,7 +49,6 @@ impl ParquetOutput {
         let pool = POOLS.get(wire.get()?)?;
         let (written, key) = (wire.list(Reader::count)?, wire.list(Reader::count)?);
         let template = wire.bytes()?;
-        let flag = |wire: &mut Reader| Ok(wire.get::<u8>()? != 0);
         let options = WriteOptions {
             codec: match (wire.count()?, wire.get()?) {
                 (0, _) => Codec::Uncompressed,
@@ -65,11 +65,11 @@ impl ParquetOutput {
             dictionary_bytes: wire.count()?,
             index_length: wire.count()?,
             statistics_length: wire.count()?,
-            checksums: flag(&mut wire)?,
-            refuse_old_datetimes: flag(&mut wire)?,
-            refuse_old_int96: flag(&mut wire)?,
+            checksums: wire.flag()?,
+            refuse_old_datetimes: wire.flag()?,
+            refuse_old_int96: wire.flag()?,
             columns: wire.list(|own| {
-                Ok(ColumnOptions { dictionary: flag(own)?, bloom_bytes: own.count()? })
+                Ok(ColumnOptions { dictionary: own.flag()?, bloom_bytes: own.count()? })
             })?,
         };
         let writer = Writer::new(template, options, &pool)?;
@@ -78,23 +78,18 @@ impl ParquetOutput {
 
     /// Adds the first rows of `batch` that have the file's key, and gives their number.
     fn add(&mut self, batch: &Batch) -> Result<usize> {
-        let pick = |positions: &[usize]| -> Result<Vec<Column>> {
-            positions
-                .iter()
-                .map(|&at| batch.columns.get(at).cloned().ok_or_else(malformed))
-                .collect()
-        };
         if batch.rows == 0 {
             return Ok(0);
         }
-        let key: Vec<Column> = pick(&self.key)?.iter().map(Column::flatten).collect();
+        let key: Vec<Column> =
+            pick(&batch.columns, &self.key)?.iter().map(Column::flatten).collect();
         let first = self
             .first
             .get_or_insert_with(|| key.iter().map(|own| bits(own, 0).map(Vec::from)).collect());
         let runs = key.iter().zip(first).map(|(own, first)| run_length(own, first.as_deref()));
         let rows = runs.fold(batch.rows, usize::min);
-        self.writer
-            .push(&Batch { rows: batch.rows, columns: pick(&self.written)? }.slice(0, rows))?;
+        let columns = pick(&batch.columns, &self.written)?;
+        self.writer.push(&Batch { rows: batch.rows, columns }.slice(0, rows))?;
         Ok(rows)
     }
 

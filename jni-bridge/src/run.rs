@@ -5,6 +5,7 @@ mod measures;
 use crate::inputs::{self, Input};
 use crate::plans::Plan;
 use crate::stream::Stream;
+use crate::wire::malformed;
 use fusion::runtime::{Batch, Column, Reservation, shuffle::Writer};
 use fusion::{DataType, Driver, Error, Progress, Result};
 use measures::Measures;
@@ -45,6 +46,11 @@ pub enum Status {
 pub fn addresses(columns: &[Column]) -> impl Iterator<Item = i64> {
     let address = |bytes: &[u8]| bytes.as_ptr().expose_provenance() as i64;
     columns.iter().flat_map(move |own| [address(own.data()), own.validity().map_or(0, address)])
+}
+
+/// The columns at the positions that Java has named.
+pub fn pick(columns: &[Column], positions: &[usize]) -> Result<Vec<Column>> {
+    positions.iter().map(|&at| columns.get(at).cloned().ok_or_else(malformed)).collect()
 }
 
 impl Run {

@@ -1,5 +1,6 @@
 //! A run's result as shuffle blocks: the native half of `dev.fusion.api.Shuffle`.
 
+use crate::arrays::longs;
 use crate::errors::entry;
 use crate::handles;
 use crate::wire::{Reader, malformed};
@@ -31,7 +32,7 @@ pub fn writer(description: &[u8], types: &[DataType]) -> Result<Writer> {
         partitions: reader.count()?,
         columns: reader.count()?,
         memory: reader.count()?,
-        compress: reader.get::<u8>()? != 0,
+        compress: reader.flag()?,
     };
     Writer::new(types.to_vec(), partitioning, options)
 }
@@ -39,7 +40,7 @@ pub fn writer(description: &[u8], types: &[DataType]) -> Result<Writer> {
 fn range_key(reader: &mut Reader, types: &[DataType]) -> Result<(usize, SortOrder, Column)> {
     let key = reader.count()?;
     let of = *types.get(key).ok_or_else(malformed)?;
-    let [descending, nulls_first] = reader.get::<[u8; 2]>()?.map(|flag| flag != 0);
+    let (descending, nulls_first) = (reader.flag()?, reader.flag()?);
     let bounds = reader.list(|reader| {
         let value = reader.value()?;
         value.check(of).map(|()| Column::scalar(&value, of))
@@ -83,9 +84,7 @@ extern "system" fn Java_dev_fusion_api_Native_blockSizes<'local>(
 ) -> JLongArray<'local> {
     entry(&mut env, |env| {
         let sizes = handles::with(handle, |run| run.blocks().map(sizes))?;
-        let array = JLongArray::new(env, sizes.len())?;
-        array.set_region(env, 0, &sizes)?;
-        Ok(array)
+        Ok(longs(env, &sizes)?)
     })
 }
 

@@ -18,6 +18,10 @@ impl<'a> Reader<'a> {
         self.take(size_of::<T>()).map(bytemuck::pod_read_unaligned)
     }
 
+    pub fn flag(&mut self) -> Result<bool> {
+        self.get::<u8>().map(|byte| byte != 0)
+    }
+
     pub fn count(&mut self) -> Result<usize> {
         self.get::<u32>().map(|count| count as usize)
     }

@@ -1,12 +1,13 @@
 //! The native half of `dev.fusion.api.Measures`.
 
+use crate::arrays::longs;
 use crate::errors::entry;
 use crate::handles;
 use crate::plans::Plan;
 use fusion::{Metrics, Pool, jit::Stats};
+use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JLongArray};
 use jni::sys::jlong;
-use jni::{Env, EnvUnowned};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -52,15 +53,6 @@ impl Measures {
         let rows = labelled.flat_map(|&(label, rows)| [label.into(), rows as i64]);
         whole.into_iter().chain(times).chain(rows).collect()
     }
-}
-
-fn longs<'local>(
-    env: &mut Env<'local>,
-    numbers: &[i64],
-) -> jni::errors::Result<JLongArray<'local>> {
-    let array = JLongArray::new(env, numbers.len())?;
-    array.set_region(env, 0, numbers)?;
-    Ok(array)
 }
 
 #[unsafe(no_mangle)]

@@ -3,6 +3,7 @@
 
 use super::cached::{BITS, DICTIONARY, INT_DELTAS, LONG_DELTAS, PLAIN, RUNS, WHOLE};
 use super::rows::Rows;
+use crate::arrays::first_bytes;
 use crate::errors::entry;
 use crate::wire::malformed;
 use foldhash::HashMap;
@@ -25,9 +26,8 @@ extern "system" fn Java_dev_fusion_api_Native_encodeForCache<'local>(
     compress: jboolean,
 ) -> JByteArray<'local> {
     entry(&mut env, |env| {
-        let (mut bytes, kinds) =
-            (vec![0u8; length.max(0) as usize], env.convert_byte_array(&kinds)?);
-        rows.get_region(env, 0, bytemuck::cast_slice_mut(&mut bytes))?;
+        let bytes = first_bytes(env, &rows, length)?;
+        let kinds = env.convert_byte_array(&kinds)?;
         let (rows, mut to) = (Rows::new(&bytes, kinds.len())?, Vec::with_capacity(bytes.len()));
         for (field, &kind) in kinds.iter().enumerate() {
             let start = to.len();
