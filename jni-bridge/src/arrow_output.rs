@@ -2,7 +2,7 @@
 
 use crate::arrays::longs;
 use crate::errors::entry;
-use crate::handles::{self, OUTPUTS, POOLS};
+use crate::handles::{self, ARROW_OUTPUTS, POOLS};
 use crate::lock;
 use crate::run::pick;
 use crate::wire::Reader;
@@ -67,8 +67,8 @@ impl ArrowOutput {
     }
 }
 
-fn with<T>(handle: i64, work: impl FnOnce(&mut ArrowOutput) -> Result<T>) -> Result<T> {
-    work(&mut lock(&*OUTPUTS.get(handle)?))
+fn with_output<T>(handle: i64, work: impl FnOnce(&mut ArrowOutput) -> Result<T>) -> Result<T> {
+    work(&mut lock(&*ARROW_OUTPUTS.get(handle)?))
 }
 
 #[unsafe(no_mangle)]
@@ -79,7 +79,7 @@ extern "system" fn Java_dev_fusion_api_Native_openArrow(
 ) -> jlong {
     entry(&mut env, |env| {
         let output = ArrowOutput::new(Reader(&env.convert_byte_array(&options)?))?;
-        Ok(OUTPUTS.insert(Arc::new(output.into())))
+        Ok(ARROW_OUTPUTS.insert(Arc::new(output.into())))
     })
 }
 
@@ -91,8 +91,8 @@ extern "system" fn Java_dev_fusion_api_Native_addArrow(
     from: jlong,
 ) {
     entry(&mut env, |_| {
-        let batch = handles::with(from, |run| run.batch())?;
-        Ok(with(output, |output| output.add(&batch))?)
+        let batch = handles::with_run(from, |run| run.batch())?;
+        Ok(with_output(output, |output| output.add(&batch))?)
     })
 }
 
@@ -104,7 +104,7 @@ extern "system" fn Java_dev_fusion_api_Native_nextArrow<'local>(
     is_last: jboolean,
 ) -> JLongArray<'local> {
     entry(&mut env, |env| {
-        let layout = with(output, |output| output.next(is_last))?;
+        let layout = with_output(output, |output| output.next(is_last))?;
         Ok(longs(env, &layout)?)
     })
 }
@@ -119,11 +119,11 @@ extern "system" fn Java_dev_fusion_api_Native_prependHeld(
     input: jint,
 ) {
     entry(&mut env, |_| {
-        let held = with(output, |output| match output.held[..] {
+        let held = with_output(output, |output| match output.held[..] {
             [] => Ok(Vec::new()),
             _ => Ok(output.queue.take(rows.max(0) as usize)?.columns),
         })?;
-        Ok(handles::with(to, |run| run.stream(input as usize)?.prepend(held))?)
+        Ok(handles::with_run(to, |run| run.stream(input as usize)?.prepend(held))?)
     })
 }
 
@@ -133,5 +133,5 @@ extern "system" fn Java_dev_fusion_api_Native_closeArrow(
     _: JClass,
     output: jlong,
 ) {
-    entry(&mut env, |_| Ok(OUTPUTS.remove(output)?))
+    entry(&mut env, |_| Ok(ARROW_OUTPUTS.remove(output)?))
 }

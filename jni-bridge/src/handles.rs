@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 
 static NEXT: AtomicI64 = AtomicI64::new(1);
 pub static RUNS: Handles<Arc<Mutex<Run>>> = Handles(Mutex::new(BTreeMap::new()));
-pub static OUTPUTS: Handles<Arc<Mutex<ArrowOutput>>> = Handles(Mutex::new(BTreeMap::new()));
-pub static FILES: Handles<Arc<Mutex<ParquetOutput>>> = Handles(Mutex::new(BTreeMap::new()));
+pub static ARROW_OUTPUTS: Handles<Arc<Mutex<ArrowOutput>>> = Handles(Mutex::new(BTreeMap::new()));
+pub static PARQUET_OUTPUTS: Handles<Arc<Mutex<ParquetOutput>>> =
+    Handles(Mutex::new(BTreeMap::new()));
 pub static POOLS: Handles<Pool> = Handles(Mutex::new(BTreeMap::new()));
 
 pub struct Handles<T>(Mutex<BTreeMap<i64, T>>);
@@ -37,7 +38,7 @@ impl<T: Clone> Handles<T> {
 }
 
 /// Works on a run. If another thread closes it meanwhile, it is freed when `work` ends.
-pub fn with<T>(handle: i64, work: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
+pub fn with_run<T>(handle: i64, work: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
     work(&mut lock(&*RUNS.get(handle)?))
 }
 

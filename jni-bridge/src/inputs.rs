@@ -135,32 +135,32 @@ impl Table for Input {
     fn scan(&self, request: &ScanRequest, _: usize) -> Result<Vec<Box<dyn Source>>> {
         // For a damaged footer too: the JVM's reader has its own error, and raises it in its turn.
         let files = self.files.as_ref().filter(|files| files.check(request).is_ok());
-        let files: &dyn Table = match (files, &self.range) {
+        let table: &dyn Table = match (files, &self.range) {
             (Some(files), _) => files,
             (None, Some(range)) => range,
             (None, None) => return Ok(vec![Box::new(self.stream.source(&request.columns)?)]),
         };
         let counted =
-            |files| Box::new(FileSource { files, rows_read: self.rows_read.clone() }) as _;
-        Ok(files.scan(request, 1)?.into_iter().map(counted).collect())
+            |inner| Box::new(CountedSource { inner, rows_read: self.rows_read.clone() }) as _;
+        Ok(table.scan(request, 1)?.into_iter().map(counted).collect())
     }
 }
 
-/// Counts the rows of a Parquet scan, and marks its errors as those of a file.
-struct FileSource {
-    files: Box<dyn Source>,
+/// Counts the rows of a Parquet scan or a range, and marks its errors as those of a file.
+struct CountedSource {
+    inner: Box<dyn Source>,
     rows_read: Arc<AtomicU64>,
 }
 
-impl Source for FileSource {
+impl Source for CountedSource {
     fn advance(&mut self) -> Result<Option<Position>> {
-        let position = self.files.advance().map_err(unreadable)?;
+        let position = self.inner.advance().map_err(unreadable)?;
         self.rows_read.fetch_add(position.map_or(0, |batch| batch.rows as u64), Ordering::Relaxed);
         Ok(position)
     }
 
     fn column(&mut self, index: usize, selection: Option<&Selection>) -> Result<Column> {
-        self.files.column(index, selection).map_err(unreadable)
+        self.inner.column(index, selection).map_err(unreadable)
     }
 
     fn part(
@@ -169,11 +169,11 @@ impl Source for FileSource {
         part: &Part,
         selection: Option<&Selection>,
     ) -> Result<Option<Column>> {
-        self.files.part(index, part, selection).map_err(unreadable)
+        self.inner.part(index, part, selection).map_err(unreadable)
     }
 
     fn bytes(&self) -> usize {
-        self.files.bytes()
+        self.inner.bytes()
     }
 }
 

@@ -25,7 +25,7 @@ mod wire;
 
 use arrays::{first_bytes, longs};
 use errors::entry;
-use handles::{FILES, OUTPUTS, POOLS, RUNS};
+use handles::{ARROW_OUTPUTS, PARQUET_OUTPUTS, POOLS, RUNS};
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JLongArray, JObject};
 use jni::sys::{jint, jlong};
@@ -68,7 +68,7 @@ extern "system" fn Java_dev_fusion_api_Native_step(
     batch: JLongArray,
     caller: JObject,
 ) -> jint {
-    let step = || strides::answered_by(&caller, || handles::with(handle, Run::step));
+    let step = || strides::answered_by(&caller, || handles::with_run(handle, Run::step));
     entry(&mut env, |env| match step()? {
         Status::Batch(layout) if layout.len() == batch.len(env)? => {
             batch.set_region(env, 0, &layout)?;
@@ -95,7 +95,7 @@ extern "system" fn Java_dev_fusion_api_Native_push(
 ) {
     entry(&mut env, |env| {
         let bytes = first_bytes(env, &batch, length)?;
-        Ok(handles::with(handle, |run| run.stream(input as usize).map(|to| to.push(bytes)))?)
+        Ok(handles::with_run(handle, |run| run.stream(input as usize).map(|to| to.push(bytes)))?)
     })
 }
 
@@ -108,8 +108,8 @@ extern "system" fn Java_dev_fusion_api_Native_forward(
     input: jint,
 ) {
     entry(&mut env, |_| {
-        let batch = handles::with(from, |run| run.batch())?;
-        Ok(handles::with(to, |run| run.stream(input as usize)?.forward(batch))?)
+        let batch = handles::with_run(from, |run| run.batch())?;
+        Ok(handles::with_run(to, |run| run.stream(input as usize)?.forward(batch))?)
     })
 }
 
@@ -120,7 +120,7 @@ extern "system" fn Java_dev_fusion_api_Native_counts<'local>(
     handle: jlong,
 ) -> JLongArray<'local> {
     entry(&mut env, |env| {
-        let counts = handles::with(handle, |run| Ok(run.counts()))?;
+        let counts = handles::with_run(handle, |run| Ok(run.counts()))?;
         Ok(longs(env, &counts)?)
     })
 }
@@ -132,10 +132,9 @@ extern "system" fn Java_dev_fusion_api_Native_close(mut env: EnvUnowned, _: JCla
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_dev_fusion_api_Native_openHandles(mut env: EnvUnowned, _: JClass) -> jint {
-    entry(
-        &mut env,
-        |_| Ok((RUNS.count() + POOLS.count() + OUTPUTS.count() + FILES.count()) as jint),
-    )
+    entry(&mut env, |_| {
+        Ok((RUNS.count() + POOLS.count() + ARROW_OUTPUTS.count() + PARQUET_OUTPUTS.count()) as jint)
+    })
 }
 
 /// A panic poisons a lock, and has already become an exception for whoever held it.

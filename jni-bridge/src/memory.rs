@@ -66,7 +66,7 @@ extern "system" fn Java_dev_fusion_api_Native_closePool(
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_dev_fusion_api_Native_spill(mut env: EnvUnowned, _: JClass, run: jlong) {
-    entry(&mut env, |_| Ok(handles::with(run, crate::run::Run::spill)?))
+    entry(&mut env, |_| Ok(handles::with_run(run, crate::run::Run::spill)?))
 }
 
 #[unsafe(no_mangle)]

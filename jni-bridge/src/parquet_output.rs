@@ -1,7 +1,7 @@
 //! The native half of `dev.fusion.api.ParquetOutput`.
 
 use crate::errors::entry;
-use crate::handles::{self, FILES, POOLS};
+use crate::handles::{self, PARQUET_OUTPUTS, POOLS};
 use crate::lock;
 use crate::run::pick;
 use crate::wire::{Reader, malformed};
@@ -112,7 +112,7 @@ extern "system" fn Java_dev_fusion_api_ParquetOutput_open(
 ) -> jlong {
     entry(&mut env, |env| {
         let output = ParquetOutput::new(Reader(&env.convert_byte_array(&options)?))?;
-        Ok(FILES.insert(Arc::new(output.into())))
+        Ok(PARQUET_OUTPUTS.insert(Arc::new(output.into())))
     })
 }
 
@@ -126,8 +126,9 @@ extern "system" fn Java_dev_fusion_api_ParquetOutput_addRows(
     rows: jint,
 ) -> jint {
     entry(&mut env, |_| {
-        let batch = handles::with(from, |run| run.batch())?.slice(first as usize, rows as usize);
-        Ok(lock(&*FILES.get(file)?).add(&batch)? as jint)
+        let batch =
+            handles::with_run(from, |run| run.batch())?.slice(first as usize, rows as usize);
+        Ok(lock(&*PARQUET_OUTPUTS.get(file)?).add(&batch)? as jint)
     })
 }
 
@@ -137,7 +138,7 @@ extern "system" fn Java_dev_fusion_api_ParquetOutput_end(
     _: JClass,
     file: jlong,
 ) {
-    entry(&mut env, |_| Ok(lock(&*FILES.get(file)?).writer.finish()?))
+    entry(&mut env, |_| Ok(lock(&*PARQUET_OUTPUTS.get(file)?).writer.finish()?))
 }
 
 #[unsafe(no_mangle)]
@@ -148,7 +149,7 @@ extern "system" fn Java_dev_fusion_api_ParquetOutput_read(
     buffer: JByteArray,
 ) -> jint {
     entry(&mut env, |env| {
-        let file = FILES.get(file)?;
+        let file = PARQUET_OUTPUTS.get(file)?;
         let mut file = lock(&file);
         let bytes = file.read(buffer.len(env)?);
         buffer.set_region(env, 0, bytemuck::cast_slice(bytes))?;
@@ -162,5 +163,5 @@ extern "system" fn Java_dev_fusion_api_ParquetOutput_free(
     _: JClass,
     file: jlong,
 ) {
-    entry(&mut env, |_| Ok(FILES.remove(file)?))
+    entry(&mut env, |_| Ok(PARQUET_OUTPUTS.remove(file)?))
 }

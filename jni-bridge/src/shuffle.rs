@@ -72,7 +72,7 @@ extern "system" fn Java_dev_fusion_api_Native_shuffle(
 ) {
     entry(&mut env, |env| {
         let description = env.convert_byte_array(&description)?;
-        Ok(handles::with(handle, |run| run.shuffle(&description))?)
+        Ok(handles::with_run(handle, |run| run.shuffle(&description))?)
     })
 }
 
@@ -83,7 +83,7 @@ extern "system" fn Java_dev_fusion_api_Native_blockSizes<'local>(
     handle: jlong,
 ) -> JLongArray<'local> {
     entry(&mut env, |env| {
-        let sizes = handles::with(handle, |run| run.blocks().map(sizes))?;
+        let sizes = handles::with_run(handle, |run| run.blocks().map(sizes))?;
         Ok(longs(env, &sizes)?)
     })
 }
@@ -96,7 +96,7 @@ extern "system" fn Java_dev_fusion_api_Native_blocks<'local>(
     partition: jint,
 ) -> JByteArray<'local> {
     entry(&mut env, |env| {
-        let bytes = handles::with(handle, |run| match (run.blocks()?, partition as usize) {
+        let bytes = handles::with_run(handle, |run| match (run.blocks()?, partition as usize) {
             (writer, p) if p < writer.partitions() => {
                 Ok(writer.blocks(p).collect::<Vec<_>>().concat())
             }
@@ -119,6 +119,6 @@ extern "system" fn Java_dev_fusion_api_Native_appendBlocks(
             kind: error.kind(),
             message: format!("cannot write {path}: {error}"),
         };
-        Ok(handles::with(handle, |run| append(run.blocks()?, &path).map_err(failed))?)
+        Ok(handles::with_run(handle, |run| append(run.blocks()?, &path).map_err(failed))?)
     })
 }

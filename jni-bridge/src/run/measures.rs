@@ -62,7 +62,7 @@ extern "system" fn Java_dev_fusion_api_Native_measures<'local>(
     handle: jlong,
 ) -> JLongArray<'local> {
     entry(&mut env, |env| {
-        let numbers = handles::with(handle, |run| Ok(run.measures.numbers()))?;
+        let numbers = handles::with_run(handle, |run| Ok(run.measures.numbers()))?;
         Ok(longs(env, &numbers)?)
     })
 }
