@@ -39,10 +39,9 @@ public final class ArrowOutput implements AutoCloseable {
   public ArrowOutput(MemoryPool pool, Options options) {
     Wire wire = new Wire();
     wire.putLong(pool.handle);
-    for (List<Integer> columns : List.of(options.sent, options.key, options.held)) {
-      wire.putInt(columns.size());
-      columns.forEach(wire::putInt);
-    }
+    wire.putInts(options.sent);
+    wire.putInts(options.key);
+    wire.putInts(options.held);
     wire.putInt(options.mostRows);
     wire.putLong(options.mostBytes);
     wire.putBoolean(options.large);

@@ -10,6 +10,12 @@ import java.util.List;
  * #beginColumn}, then for each row either {@link #putNull} or the method for the column's type.
  */
 public final class BatchWriter {
+  // In place of a batch's rows, these tell jni-bridge/src/stream.rs that another layout follows.
+  private static final int BLOCKS = -1;
+  private static final int ARROW = -2;
+  private static final int ROWS = -3;
+  private static final int CACHED = -4;
+
   private final Wire wire = new Wire();
   int rows;
   /** Where the current column's length stands, or -1. */
@@ -35,7 +41,7 @@ public final class BatchWriter {
 
   /** Starts a batch that is made of blocks from {@link Execution#shuffle}, not of columns. */
   public void beginBlocks() {
-    beginBatch(-1);
+    beginBatch(BLOCKS);
   }
 
   /**
@@ -43,14 +49,14 @@ public final class BatchWriter {
    * #putArrowArray} for its array and those within it, depth first.
    */
   public void beginArrow(int rows) {
-    beginBatch(-2);
+    beginBatch(ARROW);
     this.rows = rows;
     wire.putInt(rows);
   }
 
   /** Starts a batch that is made of rows in Spark's unsafe layout. */
   public void beginRows() {
-    beginBatch(-3);
+    beginBatch(ROWS);
   }
 
   /** Starts such a row. The caller puts its {@code length} bytes into the buffer. */
@@ -60,7 +66,7 @@ public final class BatchWriter {
 
   /** Gives a whole batch, whose columns are as Spark's cache holds them. */
   public void putCached(int rows, byte[][] columns) {
-    beginBatch(-4);
+    beginBatch(CACHED);
     wire.putInt(rows);
     for (byte[] cached : columns) {
       wire.putBytes(cached);

@@ -29,11 +29,7 @@ public final class Inputs {
    * @param deleted the rows to leave out, by their positions in the file
    */
   public record Split(
-      String path, long start, long length, Map<String, Object> constants, BitSet deleted) {
-    public Split(String path, long start, long length, Map<String, Object> constants) {
-      this(path, start, length, constants, new BitSet());
-    }
-  }
+      String path, long start, long length, Map<String, Object> constants, BitSet deleted) {}
 
   /** The switches of the engine's Parquet read options. */
   public enum ParquetFlag {

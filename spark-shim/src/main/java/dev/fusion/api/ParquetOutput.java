@@ -67,10 +67,8 @@ public final class ParquetOutput implements AutoCloseable {
       OutputStream stream) {
     Wire wire = new Wire();
     wire.putLong(pool.handle);
-    for (List<Integer> columns : List.of(written, key)) {
-      wire.putInt(columns.size());
-      columns.forEach(wire::putInt);
-    }
+    wire.putInts(written);
+    wire.putInts(key);
     wire.putBytes(options.template);
     wire.putInt(options.codec.ordinal());
     wire.putInt(options.level);

@@ -41,8 +41,8 @@ public record Shuffle(Rule rule, int partitions, int columns, int memory, boolea
   byte[] toArray() {
     Wire wire = new Wire();
     if (rule instanceof Hash hash) {
-      wire.room(5).put(HASH).putInt(hash.keys().size());
-      hash.keys().forEach(wire::putInt);
+      wire.room(1).put(HASH);
+      wire.putInts(hash.keys());
     } else if (rule instanceof Range range) {
       wire.room(5).put(RANGE).putInt(range.keys().size());
       for (RangeKey key : range.keys()) {

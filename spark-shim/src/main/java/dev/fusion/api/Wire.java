@@ -32,6 +32,11 @@ final class Wire {
     room(4).putInt(value);
   }
 
+  void putInts(List<Integer> values) {
+    putInt(values.size());
+    values.forEach(this::putInt);
+  }
+
   void putLong(long value) {
     room(8).putLong(value);
   }
