@@ -9,7 +9,6 @@ import scala.util.Try
 
 import org.apache.spark.SparkThrowable
 import org.apache.spark.sql.catalyst.expressions.{Expression, NullIntolerant}
-import org.apache.spark.sql.execution.FileSourceScanExec
 import org.apache.spark.unsafe.types.UTF8String
 
 /** The methods of Scala 2.13 and Spark 4 that the shared source uses. Each package inherits them. */
@@ -24,8 +23,6 @@ trait Backports {
 
   implicit final class IteratorBackports[A](items: Iterator[A]) {
     def nextOption(): Option[A] = if (items.hasNext) Some(items.next()) else None
-
-    def tapEach(use: A => Any): Iterator[A] = items.map { item => use(item); item }
   }
 
   implicit final class IteratorCompanionBackports(companion: Iterator.type) {
@@ -41,10 +38,6 @@ trait Backports {
   implicit final class IterableBackports[A](items: Iterable[A]) {
     def lazyZip[B](others: Iterable[B]): Pairs[A, B] = new Pairs(items.toVector.zip(others))
 
-    def maxOption(implicit order: Ordering[A]): Option[A] = items.reduceOption(order.max(_, _))
-
-    def minOption(implicit order: Ordering[A]): Option[A] = items.reduceOption(order.min(_, _))
-
     def distinctBy[K](key: A => K): Seq[A] = {
       val seen = mutable.Set.empty[K]
       items.toVector.filter(item => seen.add(key(item)))
@@ -55,24 +48,12 @@ trait Backports {
     def isFinite: Boolean = java.lang.Double.isFinite(number)
   }
 
-  implicit final class StringBackports(text: String) {
-    def toIntOption: Option[Int] = Try(text.toInt).toOption
-
-    def toLongOption: Option[Long] = Try(text.toLong).toOption
-
-    def toBooleanOption: Option[Boolean] = Try(text.toBoolean).toOption
-  }
-
   implicit final class Utf8Backports(text: UTF8String) {
     def isValid: Boolean = Try(UTF_8.newDecoder.decode(ByteBuffer.wrap(text.getBytes))).isSuccess
   }
 
   implicit final class ExpressionBackports(e: Expression) {
     def nullIntolerant: Boolean = e.isInstanceOf[NullIntolerant]
-  }
-
-  implicit final class ScanBackports(scan: FileSourceScanExec) {
-    def stream: Option[Nothing] = None
   }
 
   implicit final class ThrowableBackports(failure: SparkThrowable) {
@@ -82,14 +63,6 @@ trait Backports {
 
 final class Pairs[A, B](pairs: Vector[(A, B)]) {
   def map[R](f: (A, B) => R): Vector[R] = pairs.map(f.tupled)
-
-  def flatMap[R](f: (A, B) => Iterable[R]): Vector[R] = pairs.flatMap(f.tupled)
-
-  def forall(f: (A, B) => Boolean): Boolean = pairs.forall(f.tupled)
-
-  def exists(f: (A, B) => Boolean): Boolean = pairs.exists(f.tupled)
-
-  def foreach(f: (A, B) => Any): Unit = pairs.foreach(f.tupled)
 
   def lazyZip[C](others: Iterable[C]): Triples[A, B, C] = new Triples(pairs.zip(others))
 }

@@ -36,22 +36,21 @@ object Types {
   /** Whether a type is or holds that of NULL, which the engine knows only as a `BIGINT`. */
   def hasVoid(dataType: DataType): Boolean = Shim.holds(dataType)(_ == NullType)
 
-  /** A `Type`. */
-  def of(dataType: DataType, nullable: Boolean = true): Message = {
-    def nullability(field: Int) = int(field, if (nullable) 1 else 2)
-    def within(part: DataType) = of(part, nullable = true)
+  /** A `Type`, which is always nullable. Throws a [[Refusal]] if the engine has none for it. */
+  def of(dataType: DataType): Message = {
+    def nullability(field: Int) = int(field, 1)
     dataType match {
       case d: DecimalType if d.scale >= 0 && d.precision > 0 =>
         child(24, int(1, d.scale.toLong), int(2, d.precision.toLong), nullability(4))
-      case _: YearMonthIntervalType => of(IntegerType, nullable)
-      case _: DayTimeIntervalType => of(LongType, nullable)
+      case _: YearMonthIntervalType => of(IntegerType)
+      case _: DayTimeIntervalType => of(LongType)
       // In Spark's arrays and structs too it takes eight bytes.
-      case NullType => of(LongType, nullable = true)
-      case ArrayType(element, _) => child(27, child(1, within(element)), nullability(3))
+      case NullType => of(LongType)
+      case ArrayType(element, _) => child(27, child(1, of(element)), nullability(3))
       case MapType(key, value, _) =>
-        child(28, child(1, within(key)), child(2, within(value)), nullability(4))
+        child(28, child(1, of(key)), child(2, of(value)), nullability(4))
       case StructType(fields) =>
-        child(25, children(1, fields.toSeq.map(field => within(field.dataType))), nullability(3))
+        child(25, children(1, fields.toSeq.map(field => of(field.dataType))), nullability(3))
       case TimestampNTZType => child(33, int(1, Microseconds), nullability(3))
       case TimestampType => child(34, int(1, Microseconds), nullability(3))
       case _ =>

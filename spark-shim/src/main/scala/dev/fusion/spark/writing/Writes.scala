@@ -16,17 +16,15 @@ import org.apache.spark.sql.types._
 private[spark] object Writes {
 
   /** What replaces `write`. `stage` makes a native stage of a plan, or refuses. */
-  def plan(write: WriteFilesExec, stage: SparkPlan => SparkPlan): SparkPlan = write match {
-    case native: FusionWriteExec => native
-    case _ =>
-      check(write)
-      new FusionWriteExec(
-        stage(input(write)),
-        write.fileFormat,
-        write.partitionColumns,
-        write.bucketSpec,
-        write.options,
-        write.staticPartitions)
+  def plan(write: WriteFilesExec, stage: SparkPlan => SparkPlan): SparkPlan = {
+    check(write)
+    new FusionWriteExec(
+      stage(input(write)),
+      write.fileFormat,
+      write.partitionColumns,
+      write.bucketSpec,
+      write.options,
+      write.staticPartitions)
   }
 
   private def dataColumns(write: WriteFilesExec): Seq[Attribute] =
