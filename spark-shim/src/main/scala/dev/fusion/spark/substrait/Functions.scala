@@ -10,36 +10,6 @@ import org.apache.spark.sql.execution.ExecSubqueryExpression
 import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.types._
 
-/** What a call does on overflow and with a zero divisor, as Substrait function options. */
-sealed abstract class OnError(val overflow: String, val zeroDivisor: String)
-
-object OnError {
-  case object Ansi extends OnError("ERROR", "ERROR")
-  case object Legacy extends OnError("SILENT", "NULL")
-  case object Try extends OnError("NULL", "NULL")
-
-  def of(mode: EvalMode.Value): OnError = mode match {
-    case EvalMode.ANSI => Ansi
-    case EvalMode.TRY => Try
-    case _ => Legacy
-  }
-
-  def failing(fails: Boolean): OnError = if (fails) Ansi else Legacy
-}
-
-/**
- * A call of one of the engine's functions. Its result has the type of Spark's expression.
- *
- * @param declines
- *   whether the engine may leave rows, or the whole call, to that expression. Each of its children
- *   but the literals must then be among the arguments.
- */
-final case class Call(
-    function: String,
-    arguments: Seq[Expression],
-    mode: OnError = OnError.Legacy,
-    declines: Boolean = false)
-
 /** The table from Spark's expressions to the engine's functions. */
 object Functions {
 

@@ -3,7 +3,8 @@ package dev.fusion.spark.substrait
 import java.text.DecimalFormatSymbols
 
 import dev.fusion.spark.Refusal
-import dev.fusion.spark.substrait.Times.{changeUnit, declining, inner}
+import dev.fusion.spark.substrait.Call.declining
+import dev.fusion.spark.substrait.Times.{changeUnit, inner}
 import dev.fusion.spark.substrait.Types.isInterval
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.DateTimeConstants._

@@ -3,6 +3,7 @@ package dev.fusion.spark.substrait
 import java.time.ZoneOffset
 
 import dev.fusion.spark.Refusal
+import dev.fusion.spark.substrait.Call.declining
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.internal.{LegacyBehaviorPolicy, SQLConf}
@@ -11,18 +12,18 @@ import org.apache.spark.sql.types._
 /** JSON. The engine declines what is rare, and for `from_json` whatever is not a clean fit. */
 private[substrait] object Json {
   val call: PartialFunction[Expression, Call] = {
-    case GetJsonObject(json, path: Literal) => declining("get_json_object", Seq(json, path))
+    case GetJsonObject(json, path: Literal) => declining("get_json_object", json, path)
     case SparkMethod("JsonExpressionUtils.lengthOfJsonArray", json) =>
-      declining("json_array_length", json)
+      declining("json_array_length", json: _*)
     case SparkMethod("JsonExpressionUtils.jsonObjectKeys", json) =>
-      declining("json_object_keys", json)
+      declining("json_object_keys", json: _*)
 
     case e: JsonToStructs =>
       requireOnly(e.options, "mode" -> Set("PERMISSIVE", "FAILFAST"))
       val corrupt = Literal(SQLConf.get.columnNameOfCorruptRecord)
       val fields = names(e.dataType)
       Refusal.when(fields.contains(corrupt), "from_json with a column for corrupt records")
-      declining("from_json", e.child +: fields)
+      declining("from_json", e.child +: fields: _*)
 
     case Shim.ToJson(options, value, zone) =>
       requireOnly(options, "ignoreNullFields" -> Set("TRUE", "FALSE"))
@@ -30,12 +31,9 @@ private[substrait] object Json {
       withTimesAsText(value, style, zone) match {
         case Some(other) => Call("coalesce", Seq(Shim.ToJson(options, other, zone)))
         case None =>
-          declining("to_json", Seq(value, Literal(style.skipsNulls)) ++ names(value.dataType))
+          declining("to_json", Seq(value, Literal(style.skipsNulls)) ++ names(value.dataType): _*)
       }
   }
-
-  private def declining(function: String, arguments: Seq[Expression]): Call =
-    Call(function, arguments, declines = true)
 
   private def requireOnly(options: Map[String, String], known: (String, Set[String])): Unit =
     for ((name, value) <- options) {

@@ -1,6 +1,7 @@
 package dev.fusion.spark.substrait
 
-import dev.fusion.spark.substrait.Times.{changeUnit, declining, failing, inner}
+import dev.fusion.spark.substrait.Call.{declining, failing}
+import dev.fusion.spark.substrait.Times.{changeUnit, inner}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.DateTimeConstants.MICROS_PER_SECOND
 import org.apache.spark.sql.types._

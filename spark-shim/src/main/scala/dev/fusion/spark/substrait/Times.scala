@@ -3,6 +3,7 @@ package dev.fusion.spark.substrait
 import java.util.Locale
 
 import dev.fusion.spark.Refusal
+import dev.fusion.spark.substrait.Call.{declining, failing}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.DateTimeConstants._
 import org.apache.spark.sql.fusion.Shim
@@ -120,13 +121,6 @@ private[substrait] object Times {
 
   val call: PartialFunction[Expression, Call] =
     Seq(parts, making, arithmetic, patterns, Intervals.call, TimeCasts.call).reduce(_ orElse _)
-
-  def declining(function: String, arguments: Expression*): Call =
-    Call(function, arguments, declines = true)
-
-  /** A call that gives NULL for input that makes no sense, unless it `fails`. */
-  def failing(fails: Boolean, function: String, arguments: Expression*): Call =
-    Call(function, arguments, OnError.failing(fails), declines = true)
 
   def inner(function: String, result: DataType, arguments: Expression*): Expression =
     Named(Call(function, arguments), result)
