@@ -7,10 +7,10 @@ import java.util.UUID
 import scala.jdk.CollectionConverters._
 import scala.util.Using
 
-import dev.fusion.api.{BatchSource, BatchWriter, Execution, Inputs, Shuffle}
+import dev.fusion.api.{BatchWriter, Execution, Inputs, Shuffle}
 import dev.fusion.api.Execution.Progress
-import dev.fusion.spark.substrait.{Operators, PlanWriter}
-import org.apache.spark.{Partition, SparkContext, SparkException, TaskContext}
+import dev.fusion.spark.substrait.Operators
+import org.apache.spark.{Partition, SparkContext, TaskContext}
 import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
@@ -30,9 +30,9 @@ final case class BroadcastRows(runs: Array[Array[Byte]]) {
 
   /** The same as Spark's own rows. */
   def decode(columns: Seq[Attribute]): Iterator[InternalRow] = {
-    val names = PlanWriter.positionalNames(columns.length)
-    val plan = Operators.plan(StageInput(0, columns, names)).substrait
-    val inputs = new Inputs().stream(StageInput.tableName(0), names.asJava, source)
+    val input = StageInput.sole(columns)
+    val plan = Operators.plan(input).substrait
+    val inputs = new Inputs().stream(StageInput.tableName(0), input.columnNames.asJava, source)
     val (toRow, rows) = (UnsafeProjection.create(columns, columns), Seq.newBuilder[InternalRow])
     Using.resource(new Execution(plan, columns.length, inputs)) { execution =>
       val steps = Iterator.continually(execution.step()).takeWhile(_ != Progress.DONE)
@@ -89,16 +89,11 @@ private[execution] object BroadcastRows {
 
 /** A broadcast as the input of a stage. It is fetched only by the task that builds its table. */
 private[execution] final class BroadcastInput(rows: Broadcast[BroadcastRows.Runs])
-    extends Iterator[ColumnarBatch]
-    with BatchSource {
+    extends StageFeed {
 
   private lazy val source = BroadcastRows(rows.value).source
 
   override def next(writer: BatchWriter): Boolean = source.next(writer)
-
-  override def hasNext: Boolean = throw SparkException.internalError("only a stage reads blocks")
-
-  override def next(): ColumnarBatch = throw new NoSuchElementException
 }
 
 /** Gives a broadcast to each task of a stage. */

@@ -4,7 +4,6 @@ import scala.jdk.CollectionConverters._
 
 import dev.fusion.api.Shuffle
 import dev.fusion.spark.planning.{Estimate, Room}
-import dev.fusion.spark.substrait.PlanWriter
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{Attribute, BoundReference, SortOrder, UnsafeRow}
@@ -91,8 +90,7 @@ final case class FusionExchangeExec(
     Some(BigInt(metrics(BlockShuffle.RowsWritten).value)))
 
   override def getShuffleRDD(specs: Array[ShufflePartitionSpec]): RDD[ColumnarBatch] = {
-    val columns = StageInput(0, output, PlanWriter.positionalNames(width))
-    val decoding = FusionStageExec(columns, Nil, Seq(this)).task
+    val decoding = FusionStageExec(StageInput.sole(output), Nil, Seq(this)).task
     shuffle.read(specs) { (blocks, partition, context) =>
       new EncodedBatches(new BlockSource(blocks), decoding, partition, context)
     }

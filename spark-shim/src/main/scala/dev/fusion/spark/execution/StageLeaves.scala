@@ -21,6 +21,13 @@ final case class StageInput(index: Int, output: Seq[Attribute], columnNames: Seq
 
 object StageInput {
   def tableName(index: Int): String = s"input$index"
+
+  /** Names for columns whose own names may repeat. */
+  def positionalNames(columns: Int): Seq[String] = (0 until columns).map("c" + _)
+
+  /** The input of a stage that has no operators, and only passes its rows on. */
+  def sole(output: Seq[Attribute]): StageInput =
+    StageInput(0, output, positionalNames(output.length))
 }
 
 /** A child of a stage whose rows the engine reads or makes itself. */

@@ -11,7 +11,6 @@ import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, ShuffleQuery
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.fusion.{BlockShuffle, Shim}
-import org.apache.spark.sql.types.{DoubleType, FloatType}
 
 /** Plans the operators that move rows between tasks. Each is Fusion's if the stage below it is. */
 object Exchanges {
@@ -86,7 +85,7 @@ object Exchanges {
     if (!varies) rows
     else {
       Refusal.when(
-        rows.output.exists(column => Shim.holds(column.dataType)(Set(FloatType, DoubleType))),
+        rows.output.exists(column => Types.hasFloats(column.dataType)),
         "a sort gives 0.0 and -0.0 no fixed order, which a retried round robin needs"
       )
       SortExec(rows.output.map(SortOrder(_, Ascending)), global = false, rows)

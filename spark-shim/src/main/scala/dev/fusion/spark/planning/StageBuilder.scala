@@ -5,7 +5,7 @@ import scala.collection.mutable.ArrayBuffer
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.execution._
 import dev.fusion.spark.iceberg.IcebergScans
-import dev.fusion.spark.substrait.{Operators, PlanWriter, Types}
+import dev.fusion.spark.substrait.{Operators, Types}
 import org.apache.spark.sql.catalyst.expressions.{Expression, GetStructField}
 import org.apache.spark.sql.catalyst.optimizer.BuildLeft
 import org.apache.spark.sql.execution._
@@ -74,7 +74,7 @@ private[planning] final class StageBuilder private {
       Refusal.when(StageBuilder.endsStage(plan), "it ends a stage")
       fuse(plan)
     }
-    .getOrElse(input(plan, PlanWriter.positionalNames(plan.output.length)))
+    .getOrElse(input(plan, StageInput.positionalNames(plan.output.length)))
 
   /** The engine takes the names of nested fields from an input's types, and then forgets them. */
   private def files(leaf: FileLeaf): SparkPlan = {

@@ -3,7 +3,7 @@ package dev.fusion.spark.planning
 import dev.fusion.api.{Execution, FusionException}
 import dev.fusion.spark.{Refusal, Settings}
 import dev.fusion.spark.execution._
-import dev.fusion.spark.substrait.{Functions, PlanWriter, Types}
+import dev.fusion.spark.substrait.{Functions, Types}
 import dev.fusion.spark.writing.Writes
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.TreeNodeTag
@@ -118,7 +118,7 @@ object StagePlanner extends Rule[SparkPlan] {
   /** Copying the rows in pays for a write, even if all operators below it stay with Spark. */
   private def stageOfWrite(rows: SparkPlan): SparkPlan =
     Refusal.catching(ownStage(rows, NativeWrite)).getOrElse {
-      val columns = StageInput(0, rows.output, PlanWriter.positionalNames(rows.output.length))
+      val columns = StageInput.sole(rows.output)
       check(FusionStageExec(columns, Nil, Seq(rows))).mapChildren(convert(_, AllInOrder))
     }
 

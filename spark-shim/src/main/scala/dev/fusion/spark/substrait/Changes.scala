@@ -51,7 +51,7 @@ private[substrait] object Changes {
     // Their error for the least value is another.
     case UnaryMinus(value, true) => isSpark3 && isSmall(value.dataType)
     case Abs(value, true) => isSpark3 && isSmall(value.dataType)
-    case e: MapFromArrays => hasFloats(e.left) && !normalisesKeys
+    case e: MapFromArrays => Types.hasFloats(e.left.dataType) && !normalisesKeys
     // The end of a part overflows.
     case Substring(bytes, start, _) if bytes.dataType == BinaryType =>
       !isReference && IntegerLiteral.unapply(start).forall(_ < 0)
@@ -70,7 +70,8 @@ private[substrait] object Changes {
     case Reverse(text) => isEarlyPatch && text.dataType == StringType
     case _: CollectList => keepsNulls(expression)
     // The elements are in the order of Scala 2.13's sets.
-    case e: CollectSet => isSpark3 || keepsNulls(e) || Release.isAtLeast(4, 2) && hasFloats(e)
+    case e: CollectSet =>
+      isSpark3 || keepsNulls(e) || Release.isAtLeast(4, 2) && Types.hasFloats(e.dataType)
     case _ => false
   }
 
@@ -118,6 +119,4 @@ private[substrait] object Changes {
     IntegerLiteral.unapply(number).forall(_.toLong.abs > (1 << 30))
 
   private def isSmall(of: DataType) = of == ByteType || of == ShortType
-
-  private def hasFloats(e: Expression) = Shim.holds(e.dataType)(Set(FloatType, DoubleType))
 }

@@ -32,13 +32,11 @@ private[substrait] object Nested {
 
   private def isArray(e: Expression) = e.dataType.isInstanceOf[ArrayType]
 
-  private def hasFloats(e: Expression) = Shim.holds(e.dataType)(Set(FloatType, DoubleType))
-
   val call: PartialFunction[Expression, Call] = {
     case Named(call, _) => call
     case e if names.contains(e.getClass) => Call(names(e.getClass), e.children)
     case e if sets.contains(e.getClass) =>
-      Refusal.when(hasFloats(e.children.head), s"${e.prettyName} of floats")
+      Refusal.when(Types.hasFloats(e.children.head.dataType), s"${e.prettyName} of floats")
       Call(sets(e.getClass), e.children)
 
     case e: CreateNamedStruct => Call("make_struct", e.valExprs)

@@ -120,9 +120,6 @@ object PlanWriter {
     case _ => Functions.parts(e).exists(isDeeperThan(levels - 1, _))
   }
 
-  /** Names for columns whose own names may repeat. */
-  def positionalNames(columns: Int): Seq[String] = (0 until columns).map("c" + _)
-
   /** A repeated `FunctionArgument`. */
   def arguments(field: Int, values: Seq[Message]): Message =
     children(field, values.map(child(3, _)))

@@ -36,6 +36,9 @@ object Types {
   /** Whether a type is or holds that of NULL, which the engine knows only as a `BIGINT`. */
   def hasVoid(dataType: DataType): Boolean = Shim.holds(dataType)(_ == NullType)
 
+  /** Whether a type is or holds a `FLOAT` or a `DOUBLE`. */
+  def hasFloats(dataType: DataType): Boolean = Shim.holds(dataType)(Set(FloatType, DoubleType))
+
   /** A `Type`, which is always nullable. Throws a [[Refusal]] if the engine has none for it. */
   def of(dataType: DataType): Message = {
     def nullability(field: Int) = int(field, 1)

@@ -1,6 +1,7 @@
 package dev.fusion.spark.verify
 
 import dev.fusion.spark.substrait.Aggregates
+import dev.fusion.spark.substrait.Types.hasFloats
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate._
 import org.apache.spark.sql.catalyst.plans.logical._
@@ -114,12 +115,5 @@ private[verify] object Promises {
       }
       .find(_.children.exists(part => !part.isInstanceOf[WindowSpecDefinition] && isLoose(part)))
       .map(e => s"${e.prettyName} is applied to a sum of floats")
-  }
-
-  private def hasFloats(of: DataType): Boolean = of match {
-    case ArrayType(element, _) => hasFloats(element)
-    case MapType(key, value, _) => hasFloats(key) || hasFloats(value)
-    case StructType(fields) => fields.exists(field => hasFloats(field.dataType))
-    case _ => of == FloatType || of == DoubleType
   }
 }

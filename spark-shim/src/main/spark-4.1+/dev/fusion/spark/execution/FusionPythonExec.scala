@@ -1,7 +1,6 @@
 package dev.fusion.spark.execution
 
 import dev.fusion.api.ArrowOutput
-import dev.fusion.spark.substrait.PlanWriter
 import org.apache.spark.{Partition, TaskContext}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
@@ -43,8 +42,7 @@ final case class FusionPythonExec(
   override def supportsColumnar: Boolean = true
 
   override protected def doExecuteColumnar(): RDD[ColumnarBatch] = {
-    val input = StageInput(0, output, PlanWriter.positionalNames(output.length))
-    val decoding = FusionStageExec(input, Nil, Seq(this)).task
+    val decoding = FusionStageExec(StageInput.sole(output), Nil, Seq(this)).task
     val call = new PythonCall(operator, artifacts)
     new PythonRDD(child.executeColumnar(), call, columns, output.drop(columns.held.size), decoding)
   }
