@@ -6,7 +6,7 @@ import dev.fusion.api.Shuffle
 import dev.fusion.spark.planning.{Estimate, Room}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{Attribute, BoundReference, SortOrder, UnsafeRow}
+import org.apache.spark.sql.catalyst.expressions.{Attribute, BoundReference, UnsafeRow}
 import org.apache.spark.sql.catalyst.plans.logical.Statistics
 import org.apache.spark.sql.catalyst.plans.physical._
 import org.apache.spark.sql.execution._
@@ -123,40 +123,4 @@ object FusionExchangeExec {
     }
     UnsafeRow.calculateBitSetWidthInBytes(width) + 8L * width + 16L * wide
   }
-}
-
-/** Does nothing, but tells the operators above that its child has exactly one partition. */
-final case class SingleTaskExec(child: SparkPlan) extends UnaryExecNode {
-  override def output: Seq[Attribute] = child.output
-
-  override def outputPartitioning: Partitioning = SinglePartition
-
-  override def outputOrdering: Seq[SortOrder] = child.outputOrdering
-
-  override protected def doExecute(): RDD[InternalRow] = child.execute()
-
-  override protected def withNewChildInternal(replaced: SparkPlan): SparkPlan =
-    copy(child = replaced)
-}
-
-/** Joins the partitions of a native stage without a shuffle. */
-final case class FusionCoalesceExec(partitions: Int, child: SparkPlan) extends UnaryExecNode {
-  override def output: Seq[Attribute] = child.output
-
-  override def outputPartitioning: Partitioning = CoalesceExec(partitions, child).outputPartitioning
-
-  override def supportsColumnar: Boolean = true
-
-  override protected def doExecuteColumnar(): RDD[ColumnarBatch] = {
-    val batches = child.executeColumnar()
-    // An operator that relies on a single partition must run even if there are no files.
-    if (partitions == 1 && batches.getNumPartitions == 0)
-      sparkContext.parallelize(Seq.empty[ColumnarBatch], 1)
-    else batches.coalesce(partitions)
-  }
-
-  override protected def doExecute(): RDD[InternalRow] = ColumnarToRowExec(this).execute()
-
-  override protected def withNewChildInternal(replaced: SparkPlan): SparkPlan =
-    copy(child = replaced)
 }

@@ -4,7 +4,6 @@ import java.util.Locale
 
 import dev.fusion.spark.Refusal
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.expressions.objects.StaticInvoke
 import org.apache.spark.sql.fusion.Shim
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.StringType
@@ -106,20 +105,4 @@ private[substrait] object Strings {
     val isNewer = function != "initcap" && Changes.hasUnicode17
     Call(if (isNewer) s"${function}_unicode_17" else function, Seq(text))
   }
-}
-
-/** Matches a call of one of Spark's static methods, as `Class.method` and its arguments. */
-private[substrait] object SparkMethod {
-  def unapply(e: StaticInvoke): Option[(String, Seq[Expression])] =
-    Option.when(e.staticObject.getName.startsWith("org.apache.spark.")) {
-      s"${e.staticObject.getSimpleName.stripSuffix("$")}.${e.functionName}" -> e.arguments
-    }
-}
-
-/** Matches an expression that some versions of Spark lack, as its class's name and its children. */
-private[substrait] object BuiltIn {
-  private val Package = classOf[Expression].getPackageName + "."
-
-  def unapply(e: Expression): Some[(String, Seq[Expression])] =
-    Some(e.getClass.getName.stripPrefix(Package) -> e.children)
 }
