@@ -1,7 +1,8 @@
 //! The native half of `dev.fusion.api.Native`.
 //!
-//! The engine calls the JVM only for strides. A source that the JVM feeds ends the step when it runs
-//! dry, and Java pushes the next batch in. The JVM's exceptions never pass through native frames.
+//! The engine calls the JVM only for strides, remote files and old timestamps. A source that the
+//! JVM feeds ends the step when it runs dry, and Java pushes the next batch in. The JVM's
+//! exceptions never pass through native frames.
 
 mod arrays;
 mod arrow_input;

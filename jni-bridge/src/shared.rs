@@ -6,11 +6,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// Tables that no run has used for this long, which is far more than lies between two tasks,
+/// Tables stay at least this long after their last use, which is far more than lies between tasks.
 const IDLE: Duration = Duration::from_millis(500);
-/// are dropped, oldest first, while there are more than this many
+/// Idle tables are dropped, oldest first, while there are more inputs than this.
 const MOST_INPUTS: usize = 64;
-/// or they all take more than this.
+/// The same while all tables take more than this.
 const MOST_BYTES: usize = 8 << 20;
 
 struct Entry {

@@ -17,7 +17,7 @@ thread_local! {
     static CALLER: Cell<jobject> = const { Cell::new(std::ptr::null_mut()) };
 }
 
-/// Runs a step whose strides go to `caller`.
+/// Runs a step whose strides and old timestamps go to `caller`.
 pub fn answered_by<T>(caller: &JObject, step: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = CALLER.replace(caller.as_raw());
     let outcome = Error::catching_panics(step);

@@ -60,7 +60,7 @@ public final class Execution implements AutoCloseable {
     Native.check(plan);
   }
 
-  /** The runs, pools and Arrow outputs in this process that hold native memory. */
+  /** The runs, pools, and Arrow and Parquet outputs in this process that hold native memory. */
   public static int openCount() {
     Native.load();
     return Native.openHandles();

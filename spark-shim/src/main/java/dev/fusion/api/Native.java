@@ -69,7 +69,7 @@ final class Native {
   /** Hands the current batch of one run to an input of another. */
   static native void forward(long from, long to, int input);
 
-  /** Gives the rows and bytes that each input has read from Parquet. */
+  /** Gives the four numbers of an {@link Execution.Counts} for each input. */
   static native long[] counts(long handle);
 
   /** Gives what {@link Measures#of} reads. */

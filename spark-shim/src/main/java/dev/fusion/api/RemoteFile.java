@@ -15,7 +15,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.LongSupplier;
 
-/** A file of a {@link Storage}, opened and read in the background. Only native code calls it. */
+/** A file of a {@link Storage}, opened and read in the background for native code. */
 final class RemoteFile {
   /** They mostly wait. Below S3A's least default of 96 connections. */
   private static final int THREADS =

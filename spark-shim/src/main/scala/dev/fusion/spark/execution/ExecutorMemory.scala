@@ -11,10 +11,10 @@ import org.apache.spark.sql.fusion.Shim
 /** How much native memory this process has room for. */
 private[execution] object ExecutorMemory {
 
-  /** What a JVM takes that it does not report: stacks, libraries and its compilers' arenas, */
+  /** What a JVM takes that it does not report: stacks, libraries and its compilers' arenas. */
   private val UnreportedBytes = 128L << 20
 
-  /** and its collector's tables, as a share of the heap. */
+  /** Its collector's tables, which it does not report either, as a share of the heap. */
   private val UnreportedShare = 0.05
 
   /** A heap may grow by this share before the engine has made room. */

@@ -82,7 +82,7 @@ final case class FusionExchangeExec(
       val inputs = child.children.flatMap(_.collectLeaves())
       val least = conf.getConf(SQLConf.COALESCE_PARTITIONS_MIN_PARTITION_SIZE)
       inputs.forall(_.isInstanceOf[QueryStageExec]) &&
-      inputs.map(Estimate.bytes).sum.max(Estimate.bytes(child)) <= least * RowBytesPerShuffledByte
+      inputs.map(Estimate.bytes).sum.max(Estimate.bytes(child)) <= least * RowBytesPerBlockByte
     }
 
   override def runtimeStatistics: Statistics = Statistics(
@@ -112,7 +112,7 @@ final case class FusionExchangeExec(
 object FusionExchangeExec {
   private val LeastMemory = 1L << 20
   private val MostMemory = 96L << 20
-  private val RowBytesPerShuffledByte = 4
+  private val RowBytesPerBlockByte = 4
 
   /** What an `UnsafeRow` takes besides its strings. */
   def rowBytes(output: Seq[Attribute]): Long = {

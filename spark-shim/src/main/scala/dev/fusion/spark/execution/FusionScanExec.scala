@@ -23,9 +23,9 @@ import org.apache.spark.sql.vectorized.ColumnarBatch
 import org.apache.spark.util.SerializableConfiguration
 
 /**
- * A scan of Parquet files, or of a Delta table's, that the stage above reads natively. Spark's scan still lists, prunes and splits
- * the files, so partitions and buckets are its own, and its reader stands by for a task whose
- * files Fusion cannot read.
+ * A scan of Parquet files, or of a Delta table's, that the stage above reads natively. Spark's scan
+ * still lists, prunes and splits the files, so partitions and buckets are its own, and its reader
+ * stands by for a task whose files Fusion cannot read.
  *
  * The filters are the scan's, held here so that Spark's rules find the subqueries in them.
  *
@@ -48,9 +48,9 @@ final case class FusionScanExec(
   private lazy val scan: FileSourceScanExec = {
     val relation = original.relation
     // A catalog's partitions may lie on other file systems than the table's folder.
-    val isLocal = relation.location.isInstanceOf[PartitioningAwareFileIndex] &&
+    val hasLocalRoots = relation.location.isInstanceOf[PartitioningAwareFileIndex] &&
       relation.location.rootPaths.forall(_.toUri.getScheme == "file")
-    val format = new StandbyFormat(NamingFormat.without(relation.fileFormat), isLocal)
+    val format = new StandbyFormat(NamingFormat.without(relation.fileFormat), hasLocalRoots)
     filtered.copy(relation = relation.copy(fileFormat = format)(relation.sparkSession))
   }
 
@@ -163,9 +163,8 @@ private final class StandbyFormat(inner: FileFormat, allFilesAreLocal: Boolean)
     val kept = new Configuration(false)
     for (entry <- all.asScala) {
       val sources = Option(all.getPropertySources(entry.getKey))
-      if (!sources.exists(_.forall(_.endsWith("-default.xml"))))
-        kept
-          .set(entry.getKey, entry.getValue)
+      val isDefault = sources.exists(_.forall(_.endsWith("-default.xml")))
+      if (!isDefault) kept.set(entry.getKey, entry.getValue)
     }
     kept
   }

@@ -10,8 +10,8 @@ import org.apache.spark.memory.{MemoryConsumer, TaskMemoryManager}
 import org.apache.spark.sql.fusion.Shim
 
 /**
- * The native memory of one task, as a consumer of Spark's. The engine never calls the JVM, so after
- * each step [[settle]] asks Spark for what the engine holds, and makes what it got the limit.
+ * The native memory of one task, as a consumer of Spark's. The engine cannot ask for memory, so
+ * after each step [[settle]] asks Spark for what the engine holds, and makes what it got the limit.
  */
 private[execution] final class TaskPool private (
     private val context: TaskContext,

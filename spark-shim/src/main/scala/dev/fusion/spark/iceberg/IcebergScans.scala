@@ -68,6 +68,6 @@ private[spark] object IcebergScans {
     columns
   }
 
-  private def isCounted(scan: BatchScanExec): Boolean = !Release.isBefore(4, 2) &&
+  private def isCounted(scan: BatchScanExec): Boolean = Release.isAtLeast(4, 2) &&
     new Reflected(scan.table)("operation")("command").toString == "DELETE"
 }

@@ -30,7 +30,7 @@ object Exchanges {
 
   def shuffle(exchange: ShuffleExchangeExec, stage: MakeStage): FusionExchangeExec = {
     Refusal.when(Shim.isPipelined(exchange), "a pipelined shuffle")
-    Refusal.when(BlockShuffle.comparesRetries(exchange.conf), "order-independent checksums are on")
+    Refusal.when(BlockShuffle.lacksChecksums(exchange.conf), "order-independent checksums are on")
     val rows = exchange.child
     val (expressions, input) = exchange.outputPartitioning match {
       case hash: HashPartitioning => (hash.expressions, rows)

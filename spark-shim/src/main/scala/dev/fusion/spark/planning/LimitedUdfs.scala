@@ -75,6 +75,7 @@ private final case class TrueAtMost(times: Int, child: Expression)
 
   override def alwaysEvaluatedInputs: Seq[Expression] = Nil
 
+  // Overrides a method that Spark 3.5 lacks.
   def withNewAlwaysEvaluatedInputs(none: Seq[Expression]): ConditionalExpression = this
 
   override def branchGroups: Seq[Seq[Expression]] = Nil

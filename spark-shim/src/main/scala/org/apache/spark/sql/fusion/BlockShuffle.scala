@@ -76,13 +76,13 @@ object BlockShuffle {
   val RowsWritten: String = SQLShuffleWriteMetricsReporter.SHUFFLE_RECORDS_WRITTEN
 
   /** Whether Spark is to compare the rows that two attempts of a map task wrote. */
-  def wantsChecksums(conf: SQLConf): Boolean =
+  private def wantsChecksums(conf: SQLConf): Boolean =
     Seq("enabled", "enableFullRetryOnMismatch", "enableQueryLevelRollbackOnMismatch")
       .flatMap(name => Shim.flag(conf, s"spark.sql.shuffle.orderIndependentChecksum.$name"))
       .contains(true)
 
-  /** Whether it is, and a shuffle of blocks cannot give it a checksum. */
-  def comparesRetries(conf: SQLConf): Boolean =
+  /** Whether Spark wants such checksums, and a shuffle of blocks cannot give them. */
+  def lacksChecksums(conf: SQLConf): Boolean =
     wantsChecksums(conf) && (Release.isBefore(4, 2) || !writesDirectly)
 
   def metrics(spark: SparkContext): Map[String, SQLMetric] =
