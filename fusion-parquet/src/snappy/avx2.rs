@@ -1,6 +1,6 @@
 //! Reads every byte of a block as if it were a tag, and then follows the real ones two at a time.
 
-use super::stream::Stream;
+use super::{stream::Stream, words};
 use std::arch::x86_64::*;
 use std::hint::select_unpredictable;
 
@@ -29,6 +29,7 @@ struct Tags {
 
 fusion_runtime::for_avx2! {
     pub fn decompress(mut stream: Stream<'_>) -> Option<usize> {
+        words::read(&mut stream)?;
         let none = [0; DECODED];
         let mut tags = Tags { sizes: none, pairs: none, lengths: none, distances: [0; DECODED] };
         while let Some(window) = stream.input[stream.read..].first_chunk::<WINDOW>() {

@@ -2,17 +2,18 @@
 //!
 //! A Snappy stream is a series of tags, each a literal or a copy of earlier output. A scalar
 //! decoder waits on every tag to learn where the next one is, and mispredicts their kinds. With
-//! AVX-512 or AVX2 we read tags on vectors. Other CPUs use `snap`.
+//! AVX-512 or AVX2 we read tags on vectors. Other CPUs use `snap`, but for pages of `words`.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
-#[cfg(target_arch = "x86_64")]
 mod stream;
+mod words;
 
 use fusion_runtime::cpu::{self, Level};
 use std::io;
+use stream::Stream;
 
 /// Decompresses into `output`, and returns the bytes written.
 pub fn decompress(input: &[u8], output: &mut [u8]) -> io::Result<usize> {
@@ -24,16 +25,27 @@ pub fn decompress(input: &[u8], output: &mut [u8]) -> io::Result<usize> {
 /// The CPU has the level.
 unsafe fn decompress_at(level: Level, input: &[u8], output: &mut [u8]) -> io::Result<usize> {
     // What hardly shrank is long literals, and has few tags to find.
-    #[cfg(target_arch = "x86_64")]
-    if level > Level::Baseline && input.len() < output.len() - output.len() / 16 {
-        let read = if level == Level::Avx512 { avx512::decompress } else { avx2::decompress };
-        // SAFETY: the caller's contract.
-        let written = stream::Stream::new(input, output).and_then(|own| unsafe { read(own) });
-        return written.ok_or_else(|| io::Error::other("a tag reaches outside the page"));
+    if input.len() >= output.len() - output.len() / 16 {
+        return Ok(snap::raw::Decoder::new().decompress(input, output)?);
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = level;
-    Ok(snap::raw::Decoder::new().decompress(input, output)?)
+    let damaged = || io::Error::other("a tag reaches outside the page");
+    let mut stream = Stream::new(input, output).ok_or_else(damaged)?;
+    let written = match level {
+        // SAFETY: the caller's contract.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe { avx512::decompress(stream) },
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe { avx2::decompress(stream) },
+        _ => match words::read(&mut stream) {
+            // The crate cannot start in the middle, so only a short rest is read here.
+            Some(()) if stream.read < input.len() / 2 => {
+                return Ok(snap::raw::Decoder::new().decompress(input, output)?);
+            }
+            read => read.and_then(|()| stream.finish()),
+        },
+    };
+    written.ok_or_else(damaged)
 }
 
 #[cfg(test)]
@@ -55,16 +67,29 @@ mod tests {
         bytes
     }
 
+    /// 64-bit integers of one to five bytes, sorted or not, between other bytes.
+    fn integers(rng: &mut Rng) -> Vec<u8> {
+        let (bits, step, mut last) = (rng.u32(8..40), rng.bool(), 0);
+        let mut bytes = vec![7; rng.usize(..9)];
+        for _ in 0..rng.usize(1..12_000) {
+            last = if step { last + rng.u64(..40) } else { rng.u64(..1 << bits) };
+            bytes.extend(last.to_le_bytes());
+        }
+        if rng.bool() { bytes } else { [bytes, compressible(rng)].concat() }
+    }
+
     #[test]
     fn agrees_with_snap_on_clean_and_damaged_streams() {
         let rng = &mut Rng::with_seed(0);
-        for _ in 0..400 {
-            let bytes = compressible(rng);
+        for round in 0..500 {
+            let bytes = if round % 5 == 0 { integers(rng) } else { compressible(rng) };
             let mut input = snap::raw::Encoder::new().compress_vec(&bytes).unwrap();
             for _ in 0..6 {
                 let mut theirs = vec![2; bytes.len()];
                 let expected = snap::raw::Decoder::new().decompress(&input, &mut theirs).ok();
-                for level in [Level::Avx2, Level::Avx512].map(|own| own.min(cpu::level())) {
+                for level in
+                    [Level::Baseline, Level::Avx2, Level::Avx512].map(|own| own.min(cpu::level()))
+                {
                     let mut ours = vec![1; bytes.len() + 64];
                     // SAFETY: the level is at most the CPU's.
                     let written =

@@ -14,9 +14,13 @@ impl<'a> Stream<'a> {
         Some(Stream { input, output, read, written: 0 })
     }
 
+    pub fn is_done(&self) -> bool {
+        self.read >= self.input.len()
+    }
+
     /// Reads the tags that are left, and returns the bytes written.
     pub fn finish(mut self) -> Option<usize> {
-        while self.read < self.input.len() {
+        while !self.is_done() {
             self.one_tag()?;
         }
         (self.written == self.output.len()).then_some(self.written)
