@@ -30,12 +30,25 @@ fn a_sort_is_stable_however_its_keys_are_spread() {
 
 #[test]
 fn a_join_table_lists_each_key_in_order() {
-    for (column, is_unique) in [(0, true), (0, false), (TEXT, false)] {
+    // Keys that are near each other get a bitmap, and the others a hash table.
+    for (column, spread, is_unique, is_sorted) in [
+        (0, 1 << 40, true, false),
+        (0, 1 << 40, false, false),
+        (0, 1 << 40, false, true),
+        (TEXT, 1 << 40, false, false),
+        (0, 3, true, true),
+        (0, 3, false, true),
+        (0, 3, false, false),
+    ] {
         let random = &mut Rng::with_seed(2);
         let [few, mut many] =
-            [3000, 140_000].map(|count| rows(random, count, 90_000, 1 << 40, true));
+            [3000, 140_000].map(|count| rows(random, count, 90_000, spread, true));
         if is_unique {
-            many.iter_mut().zip(0..).for_each(|(row, key)| row[0] = Some(key << 40));
+            many.iter_mut().zip(-9000..).for_each(|(row, key)| row[0] = Some(key * spread));
+        }
+        if is_sorted {
+            many.retain(|row| row[0].is_some());
+            many.sort_by_key(|row| row[0]);
         }
         let mut by_key = BTreeMap::<_, Vec<Row>>::new();
         many.iter()
@@ -53,7 +66,10 @@ fn a_join_table_lists_each_key_in_order() {
             };
             let plan = scan("l").join(scan("r"), on(kind, vec![key(column, false)])).unwrap();
             let expected: Rows = few.iter().flat_map(joined).collect();
-            assert!(run(plan, inputs.clone(), 3).unwrap() == expected, "{kind:?} on {column}");
+            assert!(
+                run(plan, inputs.clone(), 3).unwrap() == expected,
+                "{kind:?} on {column}, {spread} apart"
+            );
         }
     }
 }

@@ -15,6 +15,7 @@ mod spilling;
 
 pub(crate) use early::EarlyGroups;
 pub(crate) use merge::{MergedGroups, Parts};
+pub(crate) use shared::SHARE;
 pub(crate) use source::GroupSource;
 pub(crate) use spilling::Grouper;
 
@@ -130,9 +131,9 @@ impl GroupTable {
         self.bytes() + buckets + outgrown(&self.records) + outgrown(&self.buckets)
     }
 
-    /// The hash of each key, in no order.
-    pub fn hashes(&self) -> impl Iterator<Item = u32> {
-        self.buckets.iter().filter(|&&bucket| bucket != 0).map(|bucket| (bucket >> 32) as u32)
+    /// The hash in each bucket, and whether a key has it.
+    pub fn hashes(&self) -> impl Iterator<Item = (u32, bool)> {
+        self.buckets.iter().map(|&bucket| ((bucket >> 32) as u32, bucket != 0))
     }
 
     /// What loops get for their records. It is good until the next [`GroupTable::find`].

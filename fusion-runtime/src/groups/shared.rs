@@ -12,7 +12,7 @@ use fusion_core::Result;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The rows that a thread takes at a time.
-const SHARE: usize = 4 * BATCH_ROWS;
+pub(crate) const SHARE: usize = 4 * BATCH_ROWS;
 
 impl GroupTable {
     /// Fills an empty table without accumulators with flat keys, and returns the record that stands

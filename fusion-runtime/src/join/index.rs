@@ -1,16 +1,13 @@
 //! Numbers the distinct keys of a join's table, from 1. A key that is not there has the number 0.
 
-use crate::groups::GroupTable;
+use super::ranks::Ranks;
+use crate::groups::{GroupTable, SHARE};
 use crate::hosting::Crew;
 use crate::keys::Keys;
-use crate::{BATCH_ROWS, Batch, Column, Owner, Pool, Selection, kernels, simd};
+use crate::{BATCH_ROWS, Batch, Column, Owner, Pool, kernels, simd};
+use fusion_core::Result;
 use fusion_core::layout::{GroupLayout, KeyLayout};
-use fusion_core::{DataType, Result, ir::Type};
-
-/// A bitmap over the keys' range is used while it has at most this many bits for each row,
-const BITS_PER_ROW: u64 = 128;
-/// or this many in all.
-const SMALL_RANGE: u64 = 1 << 22;
+use std::hint::select_unpredictable;
 
 /// A hash table of this many rows misses the cache, and is built on all threads.
 const SHARED_ROWS: usize = 1 << 17;
@@ -18,9 +15,7 @@ const SHARED_ROWS: usize = 1 << 17;
 pub(super) enum Index {
     /// No key: every row has this number, which is 0 if the table is empty.
     Single(u32),
-    /// One integer key. Each word holds the presence of 32 values, and above that the number of
-    /// keys before them. A last word of 0 takes every value outside the range.
-    Ranked { least: i64, words: Vec<u64> },
+    Ranked(Ranks),
     /// A hash table, behind a Bloom filter that turns most strangers away without a branch.
     Hashed {
         table: Box<GroupTable>,
@@ -42,34 +37,6 @@ impl Counts {
     }
 }
 
-fn is_integer(data_type: DataType) -> bool {
-    data_type.storage().is_integer() && data_type.storage() < Type::I128
-}
-
-/// Evaluates `$body` with the values of a flat column of integers of up to 64 bits.
-macro_rules! with_integers {
-    ($column:expr, |$values:ident| $body:expr) => {
-        match $column.data_type().width() {
-            1 => {
-                let $values = $column.values::<i8>();
-                $body
-            }
-            2 => {
-                let $values = $column.values::<i16>();
-                $body
-            }
-            4 => {
-                let $values = $column.values::<i32>();
-                $body
-            }
-            _ => {
-                let $values = $column.values::<i64>();
-                $body
-            }
-        }
-    };
-}
-
 /// A byte for each row, 0 if a NULL in its flat key can match nothing.
 pub(super) fn matchable(layout: &KeyLayout, keys: &[Column]) -> Option<Vec<u8>> {
     let mut validities = layout
@@ -82,19 +49,6 @@ pub(super) fn matchable(layout: &KeyLayout, keys: &[Column]) -> Option<Vec<u8>> 
     Some(validities.fold(first, |all, next| kernels::and(&all, next)))
 }
 
-/// The least and greatest value of a flat key column, if it is of integers and has any.
-pub(super) fn extent(key: &Column) -> Option<(i64, i64)> {
-    let present = key
-        .validity()
-        .map_or_else(|| key.clone(), |validity| key.take(&Selection::from_mask(validity)));
-    (is_integer(key.data_type()) && !present.is_empty()).then(|| {
-        with_integers!(present, |values| {
-            let (least, greatest) = kernels::extremes(values);
-            (kernels::widen(least) as i64, kernels::widen(greatest) as i64)
-        })
-    })
-}
-
 #[inline(always)]
 fn filter_bits(hash: u32, words: usize) -> (usize, u32) {
     let spread = hash.wrapping_mul(0x9e37_79b1);
@@ -102,31 +56,7 @@ fn filter_bits(hash: u32, words: usize) -> (usize, u32) {
     (((u64::from(hash) * u64::from(words as u32)) >> 32) as usize, bits)
 }
 
-/// The word of a ranked index that has a value, and its bit there.
-#[inline(always)]
-fn word_of(value: i64, least: i64, words: &[u64]) -> (u64, u64) {
-    let last = words.len().checked_sub(1).expect("a word for values outside the range");
-    let place = (value.wrapping_sub(least) as u64).min(last as u64 * 32);
-    // SAFETY: the place is at most in the last word.
-    (unsafe { *words.get_unchecked(place as usize / 32) }, place % 32)
-}
-
 simd! {
-    fn ranks[T: Copy + Into<i64>](values: &[T], least: i64, words: &[u64]) -> Vec<u32> {
-        kernels::collect(values.iter().map(|&value| {
-            let (word, bit) = word_of(value.into(), least, words);
-            let up_to_here = (word as u32) << (31 - bit);
-            ((word >> 32) as u32 + up_to_here.count_ones()) & (up_to_here as i32 >> 31) as u32
-        }))
-    }
-
-    fn holds[T: Copy + Into<i64>](values: &[T], least: i64, words: &[u64]) -> Vec<u8> {
-        kernels::collect(values.iter().map(|&value| {
-            let (word, bit) = word_of(value.into(), least, words);
-            (word as u32 >> bit) as u8 & 1
-        }))
-    }
-
     fn may_hold(hashes: &[u32], filter: &[u32]) -> Vec<u8> {
         assert!(!filter.is_empty());
         kernels::collect(hashes.iter().map(|&hash| {
@@ -142,8 +72,38 @@ simd! {
 }
 
 impl Index {
-    /// Indexes flat keys. Returns the number of each row's key if it `lists`.
+    /// Indexes flat keys, whose columns have these `extents`. Returns the number of each row's key
+    /// if it `lists`.
     pub fn build(
+        layout: &KeyLayout,
+        keys: &Batch,
+        extents: &[Option<(i64, i64)>],
+        lists: bool,
+        pool: &Pool,
+        crew: &Crew,
+    ) -> Result<(Index, Vec<u32>, Counts)> {
+        match *extents {
+            [] => {
+                let index = Index::Single(u32::from(keys.rows > 0));
+                Ok((index, vec![1; keys.rows], Counts::dense(keys.rows.min(1))))
+            }
+            [Some(extent)] if Ranks::suit(extent, keys.rows) => {
+                let crew = crew.for_rows(keys.rows);
+                let (ranks, count) = Ranks::build(&keys.columns[0], extent, crew)?;
+                let (index, mut numbers) =
+                    (Index::Ranked(ranks), vec![0; if lists { keys.rows } else { 0 }]);
+                crew.map(numbers.chunks_mut(SHARE).enumerate(), |(at, numbers)| {
+                    let share = keys.slice(at * SHARE, numbers.len());
+                    numbers.copy_from_slice(&index.look_up(layout, &share));
+                    pool.check_cancelled()
+                })?;
+                Ok((index, numbers, Counts::dense(count)))
+            }
+            _ => Index::hashed(layout, keys, lists, pool, crew),
+        }
+    }
+
+    fn hashed(
         layout: &KeyLayout,
         keys: &Batch,
         lists: bool,
@@ -151,40 +111,6 @@ impl Index {
         crew: &Crew,
     ) -> Result<(Index, Vec<u32>, Counts)> {
         let mask = matchable(layout, &keys.columns);
-        let range = match (&keys.columns[..], &layout.parts[..]) {
-            ([], _) => {
-                return Ok((
-                    Index::Single(u32::from(keys.rows > 0)),
-                    vec![1; keys.rows],
-                    Counts::dense(keys.rows.min(1)),
-                ));
-            }
-            ([key], [part]) if part.null.is_none() => extent(key),
-            _ => None,
-        };
-        if let Some((least, greatest)) = range
-            && greatest.abs_diff(least) < SMALL_RANGE.max(keys.rows as u64 * BITS_PER_ROW)
-        {
-            let mut words = vec![0u64; greatest.abs_diff(least) as usize / 32 + 2];
-            with_integers!(keys.columns[0], |values| {
-                for (_, &value) in values
-                    .iter()
-                    .enumerate()
-                    .filter(|(row, _)| mask.as_ref().is_none_or(|mask| mask[*row] != 0))
-                {
-                    let place = (kernels::widen(value) as i64).abs_diff(least) as usize;
-                    words[place / 32] |= 1 << (place % 32);
-                }
-            });
-            let count = words.iter_mut().fold(0, |before, word| {
-                *word |= before << 32;
-                before + u64::from((*word as u32).count_ones())
-            });
-            let index = Index::Ranked { least, words };
-            pool.check_cancelled()?;
-            let numbers = if lists { index.look_up(layout, keys) } else { Vec::new() };
-            return Ok((index, numbers, Counts::dense(count as usize)));
-        }
         let mut table = GroupTable::new(&GroupLayout {
             key: layout.clone(),
             accumulators: Vec::new(),
@@ -212,10 +138,11 @@ impl Index {
         }
         let (count, mut filter) = (table.len(), vec![0; table.len() / 2 + 1]);
         let mut distinct = 0;
-        for hash in table.hashes() {
-            distinct += 1;
+        // Half of the buckets are empty, so a branch would often be mispredicted.
+        for (hash, is_used) in table.hashes() {
+            distinct += usize::from(is_used);
             let (word, bits) = filter_bits(hash, filter.len());
-            filter[word] |= bits;
+            filter[word] |= select_unpredictable(is_used, bits, 0);
         }
         Ok((
             Index::Hashed { table: Box::new(table), filter, strings },
@@ -227,7 +154,7 @@ impl Index {
     pub fn bytes(&self) -> usize {
         match self {
             Index::Single(_) => 0,
-            Index::Ranked { words, .. } => size_of_val(&words[..]),
+            Index::Ranked(ranks) => ranks.bytes(),
             Index::Hashed { table, filter, strings } => {
                 table.bytes() + size_of_val(&filter[..]) + strings.1
             }
@@ -238,9 +165,7 @@ impl Index {
     pub fn look_up(&self, layout: &KeyLayout, keys: &Batch) -> Vec<u32> {
         let numbers = match self {
             Index::Single(number) => vec![*number; keys.rows],
-            Index::Ranked { least, words } => {
-                with_integers!(keys.columns[0], |values| ranks(values, *least, words))
-            }
+            Index::Ranked(ranks) => ranks.of(&keys.columns[0]),
             Index::Hashed { table, filter, .. } => {
                 let packed = Keys::pack(layout, &keys.columns, keys.rows);
                 table.look_up(&packed, &kernels::positions(&may_hold(&packed.hashes, filter)))
@@ -257,8 +182,8 @@ impl Index {
             Index::Hashed { filter, .. } => {
                 may_hold(&Keys::pack(layout, &keys.columns, keys.rows).hashes, filter)
             }
-            Index::Ranked { least, words } if keys.columns[0].validity().is_none() => {
-                with_integers!(keys.columns[0], |values| holds(values, *least, words))
+            Index::Ranked(ranks) if keys.columns[0].validity().is_none() => {
+                ranks.holds(&keys.columns[0])
             }
             _ => nonzero(&self.look_up(layout, keys)),
         }

@@ -10,7 +10,9 @@ mod entries;
 mod index;
 mod leftovers;
 mod probe;
+mod ranks;
 mod rounds;
+mod rows;
 
 pub(crate) use build::{Builder, Built, Recipe};
 pub use cache::JoinCache;
@@ -22,22 +24,19 @@ pub(crate) use rounds::{Rounds, Turn};
 use crate::hosting::Crew;
 use crate::{Batch, Column, Dictionary, Pool, Reservation, kernels};
 use fusion_core::layout::KeyLayout;
-use fusion_core::{Comparison, Condition, DataType, Result, Scalar};
-use index::{Counts, Index};
-use std::ops::Range;
+use fusion_core::{Comparison, Condition, Result, Scalar};
+use index::Index;
+use rows::RowsByKey;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) struct JoinTable {
     layout: KeyLayout,
     index: Index,
-    /// The rows that have a key, in the order of its number. The first is the row of NULLs.
-    /// Only a table that [lists](Recipe::lists) has the others.
-    by_key: Vec<u32>,
+    /// Only a table that [lists](Recipe::lists) may be asked for these.
+    by_key: RowsByKey,
     /// How many rows have a key that can match.
     keyed: usize,
-    /// Where each number's rows end in `by_key`, unless each has one.
-    ends: Option<Vec<u32>>,
     /// The kept columns. After the last row comes one of NULLs, if a join pads with it.
     columns: Vec<Arc<Dictionary>>,
     rows: usize,
@@ -49,62 +48,49 @@ pub(crate) struct JoinTable {
 
 impl JoinTable {
     /// Builds a table at its exact size.
-    fn build(recipe: &Recipe, batches: Vec<Batch>, pool: &Pool, crew: &Crew) -> Result<JoinTable> {
+    fn build(
+        recipe: &Recipe,
+        mut batches: Vec<Batch>,
+        pool: &Pool,
+        crew: &Crew,
+    ) -> Result<JoinTable> {
         let Recipe { layout, types, pads, lists } = recipe;
         let rows = batches.iter().map(|batch| batch.rows).sum();
-        let split = |mut keys: Batch| {
-            (Batch { rows: keys.rows, columns: keys.columns.split_off(layout.parts.len()) }, keys)
-        };
-        let (mut kept, mut keys): (Vec<Batch>, Vec<Batch>) = batches.into_iter().map(split).unzip();
-        let nulls = |types: &[DataType]| Batch {
-            rows: 1,
-            columns: types.iter().map(|&of| Column::scalar(&Scalar::Null, of)).collect(),
-        };
-        kept.push(nulls(&types[layout.parts.len()..]).slice(0, usize::from(*pads)));
-        keys.push(nulls(&types[..layout.parts.len()]).slice(0, 0));
-        let (kept, keys) = (Batch::concat_by(kept, crew)?, Batch::concat_by(keys, crew)?);
+        let nulls = types.iter().map(|&of| Column::scalar(&Scalar::Null, of)).collect();
+        batches.push(Batch { rows: 1, columns: nulls }.slice(0, usize::from(*pads)));
+        let mut kept = Batch::concat_by(batches, crew)?;
+        let keys = kept.columns.drain(..layout.parts.len());
+        let columns = keys.map(|key| key.slice(0, rows).without_needless_validity()).collect();
+        let keys = Batch { rows, columns };
 
-        let (index, numbers, counts) = Index::build(layout, &keys, *lists, pool, crew)?;
-        let (by_key, ends) = rows_by_key(&numbers, counts, rows);
+        let parts = layout.parts.iter().zip(&keys.columns);
+        let extents = Vec::from_iter(
+            parts.map(|(part, key)| part.null.is_none().then(|| ranks::extent(key))?),
+        );
+        let (index, numbers, counts) = Index::build(layout, &keys, &extents, *lists, pool, crew)?;
+        let by_key = RowsByKey::new(&numbers, counts, rows);
         let keyed =
             index::matchable(layout, &keys.columns).map_or(rows, |mask| kernels::count(&mask));
-        let extents = layout
-            .parts
-            .iter()
-            .zip(&keys.columns)
-            .map(|(part, key)| part.null.is_none().then(|| index::extent(key))?);
-        let listed = by_key.len() + ends.as_ref().map_or(0, Vec::len);
         // Strings that serve as keys get a hash each.
         let hashes =
             rows * size_of::<u64>() * kept.types().iter().filter(|of| of.is_view()).count();
-        let bytes = kept.bytes() + hashes + listed * size_of::<u32>() + index.bytes();
+        let bytes = kept.bytes() + hashes + by_key.bytes() + index.bytes();
         let columns = kept.columns.into_iter().map(Dictionary::new).collect();
         Ok(JoinTable {
             layout: layout.clone(),
             index,
             by_key,
             keyed,
-            ends,
             columns,
             rows,
             bytes,
-            extents: extents.collect(),
+            extents,
         })
     }
 
     /// Whether no row can match.
     pub fn is_empty(&self) -> bool {
         self.keyed == 0
-    }
-
-    /// Where in `by_key` the rows of a key's number are.
-    #[inline]
-    fn places(&self, number: u32) -> Range<usize> {
-        match (&self.ends, number as usize) {
-            (_, 0) => 0..0,
-            (Some(ends), number) => ends[number - 1] as usize..ends[number] as usize,
-            (None, number) => number..number + 1,
-        }
     }
 
     /// The columns of some rows.
@@ -121,31 +107,6 @@ impl JoinTable {
         };
         Condition::All(self.extents[part].into_iter().flat_map(bounds).collect())
     }
-}
-
-/// A table's `by_key` and `ends`, from the number of each row's key. Of the `count` numbers,
-/// `distinct` are in use.
-fn rows_by_key(
-    numbers: &[u32],
-    Counts { count, distinct }: Counts,
-    rows: usize,
-) -> (Vec<u32>, Option<Vec<u32>>) {
-    let keyed = || numbers.iter().enumerate().filter(|(_, number)| **number != 0);
-    let mut by_key = vec![rows as u32; 1 + keyed().count()];
-    let mut ends = (distinct < count || by_key.len() > 1 + count).then(|| {
-        let mut starts = vec![0u32; 1 + count];
-        keyed().for_each(|(_, &number)| starts[number as usize] += 1);
-        starts.iter_mut().fold(1, |start, rows| start + std::mem::replace(rows, start));
-        starts
-    });
-    for (row, &number) in keyed() {
-        let place = ends.as_mut().map_or(number, |next| {
-            next[number as usize] += 1;
-            next[number as usize] - 1
-        });
-        by_key[place as usize] = row as u32;
-    }
-    (by_key, ends)
 }
 
 /// A table, and for one run which of its rows have matched.

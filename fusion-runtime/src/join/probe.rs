@@ -188,8 +188,12 @@ impl Prober {
         if numbers.is_empty() {
             return Ok(());
         }
-        if self.pairs() && self.residual.is_none() && table.ends.is_none() && self.parts.is_none() {
-            let rows = Selection::new(numbers).gather(&table.by_key);
+        if self.pairs()
+            && self.residual.is_none()
+            && table.by_key.are_unique()
+            && self.parts.is_none()
+        {
+            let rows = table.by_key.of_each(numbers);
             self.note_matches(&rows);
             return self.attach(frame, rows);
         }
@@ -253,32 +257,33 @@ impl Prober {
 
     /// The next pairs with equal keys: their probing rows, and their rows in the table.
     fn list(&self, listing: &mut Listing) -> (Vec<u32>, Vec<u32>) {
-        let (table, mut room) = (&self.joined.table, listing.room);
+        let (by_key, mut room) = (&self.joined.table.by_key, listing.room);
         let (mut probing, mut built) = (Vec::with_capacity(room), Vec::with_capacity(room));
         let (mut row, mut listed) = listing.next;
         while row < listing.numbers.len() && room > 0 {
-            let mut rows = &table.by_key[table.places(listing.numbers[row])][listed..];
+            let mut places = by_key.places(listing.numbers[row]);
+            places.start += listed;
             let is_settled = match self.fate {
                 Fate::Paired | Fate::PairedOrPadded => false,
                 // Without a residual, one row with a key marks all the table's rows with it.
                 Fate::Dropped => {
                     self.residual.is_none()
-                        && rows
-                            .last()
-                            .is_some_and(|&last| self.joined.matched()[last as usize].load(Relaxed))
+                        && !places.is_empty()
+                        && self.joined.matched()[by_key.at(places.end - 1) as usize].load(Relaxed)
                 }
                 _ => listing.matched[row] != 0,
             };
             if is_settled {
-                rows = &[];
+                places = 0..0;
             }
-            let taken = rows.len().min(room);
-            for &own in &rows[..taken] {
+            let taken = places.len().min(room);
+            for place in places.start..places.start + taken {
                 probing.push(row as u32);
-                built.push(own);
+                built.push(by_key.at(place));
             }
             room -= taken.max(1);
-            (row, listed) = if taken == rows.len() { (row + 1, 0) } else { (row, listed + taken) };
+            (row, listed) =
+                if taken == places.len() { (row + 1, 0) } else { (row, listed + taken) };
         }
         listing.next = (row, listed);
         (probing, built)
