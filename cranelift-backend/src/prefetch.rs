@@ -8,14 +8,16 @@ use cranelift_codegen::MachTrap;
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, TrapCode, types};
 use cranelift_frontend::FunctionBuilder;
 use fusion_core::{Error, Result};
+use fusion_runtime::cpu::{self, Level};
 
 const MARK: TrapCode = TrapCode::unwrap_user(1);
-/// About what one column delivers while a cache line is on its way.
-const AHEAD: i32 = 2048;
 
 pub(crate) fn emit(b: &mut FunctionBuilder<'_>, address: clif::Value) {
+    // About what one column delivers while a cache line is on its way. CPUs with AVX-512 keep more
+    // lines in flight.
+    let ahead = if cpu::level() == Level::Avx512 { 2048 } else { 512 };
     if cfg!(target_arch = "x86_64") {
-        b.ins().load(types::I8, MemFlagsData::new().with_trap_code(Some(MARK)), address, AHEAD);
+        b.ins().load(types::I8, MemFlagsData::new().with_trap_code(Some(MARK)), address, ahead);
     }
 }
 

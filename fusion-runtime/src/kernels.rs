@@ -75,7 +75,19 @@ simd! {
         least.into().unsigned_abs().max(greatest.into().unsigned_abs()) as f64
     }
 
-    /// The same for `i128`, to within a factor of two.
+    /// The same for `i64`, to within a factor of two, since only AVX-512 has a vector minimum of
+    /// those. It is often the first to read a column, so it asks for memory ahead.
+    pub fn long_magnitude(values: &[i64]) -> f64 {
+        // The highest bit that differs from the one below it is just above the number's own.
+        let edges = |all: i64, &value: &i64| all | (value ^ (value << 1));
+        let all = values.chunks(STREAMED).fold(0, |all, run| {
+            prefetch_ahead(run);
+            run.iter().fold(all, edges)
+        });
+        (1u64 << (all as u64 | 1).ilog2()) as f64
+    }
+
+    /// The same for `i128`.
     pub fn wide_magnitude(values: &[i128]) -> f64 {
         let halves = bytemuck::cast_slice::<i128, [i64; 2]>(values).iter();
         let (low, high) = halves.fold((0u64, 0), |(all_low, all_high), &[low, high]| {
@@ -133,15 +145,23 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
     all
 }
 
-/// Maps values that are not in the cache, and asks for each cache line some KB ahead.
+/// How many values that are not in the cache are read between two prefetches.
+const STREAMED: usize = 64;
+
+/// Asks for the cache lines some KB after a run of [`STREAMED`] values.
+#[inline(always)]
+fn prefetch_ahead<T>(run: &[T]) {
+    const AHEAD_BYTES: usize = 4096;
+    let ahead = run.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES);
+    (0..STREAMED * size_of::<T>() / 64).for_each(|line| prefetch(ahead.wrapping_add(64 * line)));
+}
+
+/// Maps values that are not in the cache.
 #[inline(always)]
 pub(crate) fn collect_streaming<T, U>(values: &[T], mut map: impl FnMut(&T) -> U) -> Vec<U> {
-    const RUN: usize = 64;
-    const AHEAD_BYTES: usize = 4096;
     let mut all = Vec::with_capacity(values.len());
-    for (slots, run) in all.spare_capacity_mut().chunks_mut(RUN).zip(values.chunks(RUN)) {
-        let ahead = run.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES);
-        (0..RUN * size_of::<T>() / 64).for_each(|line| prefetch(ahead.wrapping_add(64 * line)));
+    for (slots, run) in all.spare_capacity_mut().chunks_mut(STREAMED).zip(values.chunks(STREAMED)) {
+        prefetch_ahead(run);
         for (slot, value) in slots.iter_mut().zip(run) {
             slot.write(map(value));
         }
@@ -340,5 +360,18 @@ mod avx512 {
     unsafe fn store<T, V>(out: *mut T, value: V) {
         // SAFETY: the caller's contract.
         unsafe { out.cast::<V>().write_unaligned(value) }
+    }
+}
+
+#[test]
+fn a_long_magnitude_is_at_most_twice_the_true_one() {
+    for bit in 0..64 {
+        let power = 1i64 << bit;
+        for value in [power, power.wrapping_sub(1), power.wrapping_neg(), !power, power | 1] {
+            let mut values = vec![0; 200];
+            values[3 * bit] = value;
+            let (found, exact) = (long_magnitude(&values), value.unsigned_abs() as f64);
+            assert!(exact <= found && found <= 2.0 * exact.max(1.0), "{value} {found}");
+        }
     }
 }

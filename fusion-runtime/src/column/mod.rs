@@ -331,7 +331,7 @@ impl Column {
                 *dictionary.magnitude.get_or_init(|| dictionary.values.magnitude())
             }
             (None, 16) => kernels::wide_magnitude(self.values()),
-            (None, 8) => kernels::magnitude::<i64>(self.values()),
+            (None, 8) => kernels::long_magnitude(self.values()),
             (None, 4) => kernels::magnitude::<i32>(self.values()),
             (None, 2) => kernels::magnitude::<i16>(self.values()),
             (None, _) => kernels::magnitude::<i8>(self.values()),
