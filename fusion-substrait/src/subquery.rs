@@ -39,8 +39,7 @@ impl Converter<'_> {
     pub fn window_call(&mut self, call: &Message, input: &Relation) -> Result<Expr> {
         let (partition, order) =
             (self.operands(call, "partitions", input)?, self.sort_keys(call, input)?);
-        let function =
-            self.window_function(call, order.first().map(|key| key.0.data_type()), input)?;
+        let function = self.window_function(call, order.first().map(|key| &key.0), input)?;
         let sorted = Some((partition.clone(), order.clone()));
         let is_sorted = self.widened.as_ref().is_some_and(|last| last.sorted == sorted);
         let add = if is_sorted { Plan::window_of_sorted } else { Plan::window };

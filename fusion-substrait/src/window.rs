@@ -17,7 +17,7 @@ impl Converter<'_> {
         };
         let calls = relation.children("window_functions", schema::WINDOW_FUNCTION)?;
         for call in &calls {
-            let key = window.order.first().map(|(key, _)| key.data_type());
+            let key = window.order.first().map(|(key, _)| key);
             window.functions.push((String::new(), self.window_function(call, key, &input)?));
         }
         let (width, mut columns) = (input.plan.schema().len(), input.columns);
@@ -31,11 +31,11 @@ impl Converter<'_> {
         Ok(Relation { plan, columns })
     }
 
-    /// Reads a call over a window whose first order key has the type `key`.
+    /// Reads a call over a window whose first order key is `key`.
     pub fn window_function(
         &mut self,
         call: &Message,
-        key: Option<DataType>,
+        key: Option<&Expr>,
         input: &Relation,
     ) -> Result<WindowFunction> {
         let (_, name) = self.extensions.function(call)?;
@@ -91,7 +91,7 @@ impl Converter<'_> {
         &mut self,
         call: &Message,
         field: &'static str,
-        key: Option<DataType>,
+        key: Option<&Expr>,
         input: &Relation,
     ) -> Result<Bound> {
         let Some(bound) = call.optional(field, schema::BOUND)? else { return Ok(Bound::Unbounded) };
@@ -129,8 +129,16 @@ fn whole_number(value: &Expr) -> Result<i64> {
 }
 
 /// An integer distance in the type that the order key takes.
-fn for_key(distance: Expr, key: Option<DataType>) -> Result<Expr> {
-    let (Ok(number), Some(key)) = (whole_number(&distance), key) else { return Ok(distance) };
+fn for_key(distance: Expr, key: Option<&Expr>) -> Result<Expr> {
+    // A distance would count the floats between two keys.
+    if key.is_some_and(|key| key.calls("float_order")) {
+        return Err(unsupported!(
+            "a RANGE frame with a distance over floats in DataFusion's order"
+        ));
+    }
+    let (Ok(number), Some(key)) = (whole_number(&distance), key.map(Expr::data_type)) else {
+        return Ok(distance);
+    };
     match key {
         DataType::Date => Expr::literal(Scalar::Int(number.into()), DataType::Int32),
         DataType::Decimal { .. } => {

@@ -62,3 +62,14 @@ fn a_bad_window_is_refused_by_its_cause() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_distance_over_floats_in_datafusions_order_is_refused() {
+    let mut plan = window(&[framed("sum", "RANGE", preceding(1), Value::Null)], 1);
+    plan["relations"][0]["root"]["input"]["window"]["sorts"][0]["expr"] =
+        json!({"cast": {"input": field(0), "type": {"fp64": {}}}});
+    assert!(convert(&plan).is_ok());
+    plan["version"] = json!({"producer": "datafusion"});
+    let error = convert(&plan).unwrap_err().to_string();
+    assert!(error.contains("RANGE frame with a distance over floats"), "{error}");
+}
