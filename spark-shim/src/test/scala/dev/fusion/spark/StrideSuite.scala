@@ -216,6 +216,7 @@ class StrideSuite extends SparkSuite {
       "SELECT id, rand(7) r, randn(8) n, monotonically_increasing_id() m, spark_partition_id() p FROM strided"
     inOneStage(s"SELECT * FROM ($numbered WHERE k > 1) WHERE id % 3 = 0")
     inOneStage("SELECT k, count(*) FROM strided WHERE rand(3) < 0.5 AND id % 2 = 0 GROUP BY k")
+    inOneStage("SELECT count(*) FROM strided WHERE rand(1) < 0.5 AND rand(1) < 0.5")
     inOneStage("SELECT IF(k > 2, rand(1), 0) FROM strided")
     if (Release.isAtLeast(4, 1)) inOneStage("SELECT uuid(5) FROM strided")
     spark.udf.register("counted", udf(() => 1).asNondeterministic())

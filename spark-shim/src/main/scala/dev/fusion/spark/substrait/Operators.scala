@@ -1,5 +1,7 @@
 package dev.fusion.spark.substrait
 
+import scala.collection.mutable
+
 import dev.fusion.spark.Refusal
 import dev.fusion.spark.execution.{SingleTaskExec, StageInput}
 import dev.fusion.spark.substrait.Message._
@@ -106,6 +108,7 @@ object Operators {
     val notNull = AttributeSet(nullTests.flatMap(_.references))
     val ordered = others
       .flatMap(c => c.references.toSeq.filter(notNull.contains).map(IsNotNull) :+ c)
-    (ordered ++ nullTests).distinct
+    val seen = mutable.Set.empty[Expression]
+    (ordered ++ nullTests).filter(c => !c.deterministic || seen.add(c))
   }
 }
