@@ -99,6 +99,9 @@ private[execution] object TaskPool {
         pool
       }
 
+  // Its first use needs a running Spark, which a task has and the watching thread may not.
+  ExecutorMemory.measure()
+
   // Spark only sets a flag to kill a task, which a long native step would not see.
   Executors
     .newSingleThreadScheduledExecutor { work =>
