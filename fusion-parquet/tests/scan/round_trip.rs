@@ -155,13 +155,15 @@ fn lower_cpu_levels_agree() {
 }
 
 /// Compares with the Arrow reader, on the folder that `FUSION_PARQUET_FILES` names or else on the
-/// Parquet project's test files, if they lie beside the checkout.
+/// tables of the Substrait tests.
 #[test]
 fn reads_files_of_other_writers() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/parquet");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fusion-substrait/tests/data");
     let folder = std::env::var_os("FUSION_PARQUET_FILES").map_or(folder, Into::into);
-    let paths = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    for path in paths.filter(|path| path.extension().is_some_and(|ending| ending == "parquet")) {
+    let mut paths = Vec::from_iter(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    paths.retain(|path| path.extension().is_some_and(|ending| ending == "parquet"));
+    assert!(!paths.is_empty(), "{folder:?} has no Parquet file");
+    for path in paths {
         let table = ParquetTable::open(&path).unwrap();
         let fields = table.schema().unwrap();
         let expected = fields.iter().map(|field| {
