@@ -40,8 +40,8 @@ pub use fusion_runtime::{
     SpillOptions, Table,
 };
 pub use fusion_runtime::{
-    Batches, FunctionError, Functions, HostMemory, Metrics, PipelineMetrics, Pusher, ReaderTable,
-    ThreadPool,
+    Batches, FunctionError, Functions, Host, HostMemory, Metrics, PipelineMetrics, Pusher,
+    ReaderTable, ThreadPool,
 };
 pub use pipeline::Pipeline;
 pub use {arrow_array, arrow_schema, fusion_core as core, fusion_runtime as runtime};

@@ -182,23 +182,14 @@ pub(crate) unsafe fn keep_strings(key: &mut [u64], strings: usize, heap: &mut He
 /// so that comparing keys is straight-line code.
 macro_rules! for_key_shape {
     ($layout:expr, |$words:ident, $strings:ident| $body:expr) => {
+        for_key_shape!($layout, |$words, $strings| $body; (1, 0), (2, 0), (2, 1), (3, 1))
+    };
+    ($layout:expr, |$words:ident, $strings:ident| $body:expr; $(($w:literal, $s:literal)),+) => {
         match ($layout.words, $layout.strings) {
-            (1, 0) => {
-                let ($words, $strings) = (1, 0);
+            $(($w, $s) => {
+                let ($words, $strings) = ($w, $s);
                 $body
-            }
-            (2, 0) => {
-                let ($words, $strings) = (2, 0);
-                $body
-            }
-            (2, 1) => {
-                let ($words, $strings) = (2, 1);
-                $body
-            }
-            (3, 1) => {
-                let ($words, $strings) = (3, 1);
-                $body
-            }
+            })+
             ($words, $strings) => $body,
         }
     };

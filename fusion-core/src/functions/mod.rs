@@ -4,7 +4,6 @@
 mod arithmetic;
 mod bits;
 mod bloom;
-mod case;
 mod cast;
 mod characters;
 mod coerce;
@@ -16,6 +15,7 @@ mod foreign;
 pub mod hash;
 mod host;
 mod kernel;
+mod letter_case;
 mod like;
 mod logic;
 #[cfg(test)]
@@ -56,7 +56,7 @@ const FAMILIES: &[&[Definition]] = &[
     strings::FUNCTIONS,
     like::FUNCTIONS,
     characters::FUNCTIONS,
-    case::FUNCTIONS,
+    letter_case::FUNCTIONS,
     datetime::FUNCTIONS,
     time::dates::FUNCTIONS,
     time::local::FUNCTIONS,

@@ -1,7 +1,7 @@
 //! Tells which plans give the same rows, in time that is linear in their size.
 
 use super::{Operator, Plan};
-use crate::{Expr, ExprKind};
+use crate::{Expr, ExprKind, Join};
 use foldhash::HashMap;
 
 impl Plan {
@@ -56,13 +56,13 @@ impl Identities {
         if !plan.is_repeatable() || !plan.labels().is_empty() {
             return None;
         }
-        // All but the operator's expressions.
+        // All but the operator's expressions. No pattern has `..`, so a new field cannot be missed.
         let own = match plan.operator() {
             Operator::Scan(table) => format!("scan {table:?} {:?}", plan.schema()),
             Operator::Filter(_) => "filter".into(),
             Operator::Project(_) => "project".into(),
             Operator::Expand(projections) => format!("expand {}", projections.len()),
-            Operator::Unnest { outer, .. } => format!("unnest {outer}"),
+            Operator::Unnest { arrays: _, outer } => format!("unnest {outer}"),
             Operator::Aggregate { keys, measures, may_repeat } => {
                 let measures = Vec::from_iter(measures.iter().map(|own| {
                     let operands = (own.args().len(), own.condition().is_some());
@@ -72,8 +72,9 @@ impl Identities {
                 format!("aggregate {} {measures:?} {may_repeat}", keys.len())
             }
             Operator::Join { join, emit } => {
-                let keys = Vec::from_iter(join.keys.iter().map(|key| key.null_safe));
-                format!("join {:?} {keys:?} {emit:?}", (join.kind, join.build, join.keeps_order))
+                let Join { kind, keys, condition: _, build, keeps_order } = join;
+                let keys = Vec::from_iter(keys.iter().map(|key| key.null_safe));
+                format!("join {:?} {keys:?} {emit:?}", (kind, build, keeps_order))
             }
             Operator::Sort { keys, limit } => {
                 format!("sort {:?} {limit:?}", Vec::from_iter(keys.iter().map(|key| key.1)))
