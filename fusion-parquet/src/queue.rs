@@ -122,8 +122,7 @@ impl Queue {
                 let morsel = Morsel { file: file.clone(), group, rows: 0..rows, ahead: None };
                 state.waiting.push_back(Ok(morsel));
             } else {
-                self.files.counters.row_groups_pruned.add(1);
-                self.files.counters.bytes_pruned.add(file.stored_bytes(group));
+                self.files.counters.add_pruned_group(&file, group);
                 self.files.counters.rows_pruned.add(rows);
             }
         }

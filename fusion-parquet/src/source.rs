@@ -55,10 +55,7 @@ impl Worker {
         };
         let counters = &self.queue.files.counters;
         match (group.morsel.rows.start, group.wanted.is_empty()) {
-            (0, true) => {
-                counters.row_groups_pruned.add(1);
-                counters.bytes_pruned.add(group.morsel.file.stored_bytes(group.morsel.group));
-            }
+            (0, true) => counters.add_pruned_group(&group.morsel.file, group.morsel.group),
             (0, false) => counters.row_groups_read.add(1),
             _ => {}
         }

@@ -211,6 +211,13 @@ pub struct Counters {
     pub rows_pruned: Counter,
 }
 
+impl Counters {
+    pub(crate) fn add_pruned_group(&self, file: &ScanFile, group: usize) {
+        self.row_groups_pruned.add(1);
+        self.bytes_pruned.add(file.stored_bytes(group));
+    }
+}
+
 /// A total that scans add to.
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);

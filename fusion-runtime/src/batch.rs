@@ -1,7 +1,7 @@
 //! Columns side by side.
 
 use crate::hosting::Crew;
-use crate::{BATCH_BYTES, Column, Selection};
+use crate::{BATCH_BYTES, Column, Position, Selection, Source};
 use fusion_core::{DataType, Result, invalid, unsupported};
 
 /// Columns of one length.
@@ -28,6 +28,13 @@ impl Batch {
             rows: selection.rows().len(),
             columns: self.columns.iter().map(|column| column.take(selection)).collect(),
         }
+    }
+
+    /// All of the next batch of a source that has `width` columns.
+    pub(crate) fn next_of(source: &mut impl Source, width: usize) -> Result<Option<Batch>> {
+        let Some(Position { rows, .. }) = source.advance()? else { return Ok(None) };
+        let columns = (0..width).map(|index| source.column(index, None));
+        Ok(Some(Batch { rows, columns: columns.collect::<Result<_>>()? }))
     }
 
     /// Refuses a batch that does not have a value for each row in columns of these types. Its

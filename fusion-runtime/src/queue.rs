@@ -2,7 +2,7 @@
 
 use crate::spill::{SpillReader, Spiller};
 use crate::{Batch, Pool, Reservation};
-use fusion_core::{Result, invalid, layout::KeyLayout};
+use fusion_core::{Result, invalid};
 use std::collections::VecDeque;
 
 /// Holds rows in memory, and on disk when its pool is short. The fields go from oldest to newest.
@@ -29,10 +29,7 @@ impl Queue {
         if self.held.must_spill() {
             let spiller = match &mut self.spiller {
                 Some(spiller) => spiller,
-                none => {
-                    let key = KeyLayout::default();
-                    none.insert(Spiller::new(self.held.pool(), batch.types(), &key, 0)?)
-                }
+                none => none.insert(Spiller::undivided(self.held.pool(), batch.types())?),
             };
             self.kept.drain(..).try_for_each(|(batch, _)| spiller.push(&batch))?;
             self.spilled.extend(spiller.finish()?.iter().map(|rows| rows.reader()));

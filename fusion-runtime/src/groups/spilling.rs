@@ -5,7 +5,7 @@
 
 use super::{GroupSource, GroupTable};
 use crate::spill::{Spilled, Spiller};
-use crate::{Batch, Pool, Position, Reservation, Source};
+use crate::{Batch, Pool, Reservation};
 use fusion_core::Result;
 use fusion_core::layout::GroupLayout;
 use std::sync::Arc;
@@ -70,9 +70,8 @@ impl Grouper {
         let (width, new) = (types.len(), || Spiller::new(self.held.pool(), types, key, level));
         let mut spiller = self.spiller.take().map_or_else(new, Ok)?;
         let mut groups = GroupSource::new(self.take());
-        while let Some(Position { rows, .. }) = groups.advance()? {
-            let columns = (0..width).map(|index| groups.column(index, None));
-            spiller.push(&Batch { rows, columns: columns.collect::<Result<_>>()? })?;
+        while let Some(batch) = Batch::next_of(&mut groups, width)? {
+            spiller.push(&batch)?;
         }
         self.spiller = Some(spiller);
         Ok(())

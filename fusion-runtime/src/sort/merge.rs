@@ -7,7 +7,7 @@ use super::Ordering;
 use crate::spill::{SpillReader, Spilled, Spiller};
 use crate::streams::Stream;
 use crate::{BATCH_ROWS, Batch, Progress, Reservation, Selection};
-use fusion_core::{Result, layout::KeyLayout};
+use fusion_core::Result;
 use std::collections::VecDeque;
 
 /// How many runs are merged at once, whatever the memory suggests.
@@ -143,7 +143,7 @@ impl Stream for Merger {
             if self.is_last {
                 return Ok(Progress::Batch(batch));
             }
-            let new = || Spiller::new(self.held.pool(), batch.types(), &KeyLayout::default(), 0);
+            let new = || Spiller::undivided(self.held.pool(), batch.types());
             let spiller = self.spiller.take().map_or_else(new, Ok)?;
             return self.spiller.insert(spiller).push(&batch).map(|()| Progress::Working);
         }

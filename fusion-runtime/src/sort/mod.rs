@@ -10,7 +10,6 @@ use crate::hosting::Crew;
 use crate::spill::{Spilled, Spiller};
 use crate::streams::Stream;
 use crate::{BATCH_ROWS, Batch, Column, Pool, Progress, Reservation, Selection, Source};
-use fusion_core::layout::KeyLayout;
 use fusion_core::{DataType, Result, SortOrder};
 use merge::Merger;
 use std::sync::Arc;
@@ -124,7 +123,7 @@ impl Sorter {
     pub fn spill(&mut self) -> Result<()> {
         if self.rows > 0 {
             let (all, order) = self.sort(&Crew::default())?;
-            let new = || Spiller::new(self.held.pool(), all.types(), &KeyLayout::default(), 0);
+            let new = || Spiller::undivided(self.held.pool(), all.types());
             let spiller = self.spiller.take().map_or_else(new, Ok)?;
             let spiller = self.spiller.insert(spiller);
             for rows in order.chunks(BATCH_ROWS) {

@@ -77,6 +77,11 @@ impl Spiller {
         })
     }
 
+    /// One that keeps all rows together, in their order.
+    pub fn undivided(pool: &Pool, types: Vec<DataType>) -> Result<Spiller> {
+        Spiller::new(pool, types, &KeyLayout::default(), 0)
+    }
+
     /// Adds rows whose key is their first columns.
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
         let keys = Keys::pack(&self.key, &batch.columns[..self.key.parts.len()], batch.rows);
@@ -124,9 +129,8 @@ pub(crate) struct SpillReader {
 
 impl SpillReader {
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        let Some(Position { rows, .. }) = self.advance()? else { return Ok(None) };
-        let columns = (0..self.types.len()).map(|index| self.column(index, None));
-        Ok(Some(Batch { rows, columns: columns.collect::<Result<_>>()? }))
+        let width = self.types.len();
+        Batch::next_of(self, width)
     }
 
     pub fn has_more(&self) -> bool {
