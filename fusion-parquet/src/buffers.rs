@@ -38,16 +38,16 @@ impl PageBuffer {
 }
 
 /// One source's page buffers. A buffer is reused only when no column holds it.
-pub struct Pool {
+pub struct BufferPool {
     /// The most recently filled comes last.
     buffers: Vec<Arc<PageBuffer>>,
     limit: usize,
 }
 
-impl Pool {
+impl BufferPool {
     /// Keeps enough for a page and a dictionary of each column, and for those just replaced.
     pub fn new(columns: usize) -> Self {
-        Pool { buffers: Vec::new(), limit: 3 * columns + 2 }
+        BufferPool { buffers: Vec::new(), limit: 3 * columns + 2 }
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Decodes rows of one data page.
 
-use crate::buffers::{PageBuffer, Pool};
+use crate::buffers::{BufferPool, PageBuffer};
 use crate::convert::{Conversion, Layout, map};
 use crate::page::{Header, prefixed};
 use crate::{delta::Deltas, foreign::Foreign, hybrid::Hybrid, plain::Plain, spread};
@@ -91,7 +91,7 @@ impl PageDecoder {
         &mut self,
         rows: Range<usize>,
         selection: Option<&Selection>,
-        pool: &mut Pool,
+        pool: &mut BufferPool,
     ) -> Result<Column> {
         self.skip(rows.start - self.row, pool)?;
         self.row = rows.end;
@@ -117,7 +117,7 @@ impl PageDecoder {
             .with_validity(Some(selection.map(|own| own.gather(&validity)).unwrap_or(validity))))
     }
 
-    fn skip(&mut self, rows: usize, pool: &mut Pool) -> Result<()> {
+    fn skip(&mut self, rows: usize, pool: &mut BufferPool) -> Result<()> {
         let page = self.page.padded();
         let count =
             self.levels.as_mut().map_or(Ok(rows), |levels| levels.count_ones(page, rows))?;
@@ -135,7 +135,7 @@ impl PageDecoder {
         &mut self,
         count: usize,
         picks: Option<&Selection>,
-        pool: &mut Pool,
+        pool: &mut BufferPool,
     ) -> Result<Column> {
         let unpack = |runs: &mut Hybrid| {
             let all = runs.read(self.page.padded(), count)?;

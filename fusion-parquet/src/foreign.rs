@@ -1,6 +1,6 @@
 //! Leaves the rarer encodings to the `parquet` crate, and restates their values as PLAIN.
 
-use crate::buffers::{PageBuffer, Pool};
+use crate::buffers::{BufferPool, PageBuffer};
 use crate::guarded;
 use crate::thrift::{Stop, Walker};
 use bytes::Bytes;
@@ -55,13 +55,13 @@ impl Foreign {
     }
 
     /// Passes over `count` values.
-    pub fn skip(&mut self, count: usize, pool: &mut Pool) -> Result<()> {
+    pub fn skip(&mut self, count: usize, pool: &mut BufferPool) -> Result<()> {
         let mut starts = (0..count).step_by(BATCH_ROWS);
         starts.try_for_each(|start| self.read(BATCH_ROWS.min(count - start), pool).map(drop))
     }
 
     /// Makes a PLAIN page of the next `count` values.
-    pub fn read(&mut self, count: usize, pool: &mut Pool) -> Result<Arc<PageBuffer>> {
+    pub fn read(&mut self, count: usize, pool: &mut BufferPool) -> Result<Arc<PageBuffer>> {
         match &mut self.0 {
             ColumnReader::Int32ColumnReader(reader) => restate(reader, count, pool),
             ColumnReader::Int64ColumnReader(reader) => restate(reader, count, pool),
@@ -77,7 +77,7 @@ impl Foreign {
 fn restate<T: DataType>(
     reader: &mut ColumnReaderImpl<T>,
     count: usize,
-    pool: &mut Pool,
+    pool: &mut BufferPool,
 ) -> Result<Arc<PageBuffer>> {
     let mut values = Vec::new();
     guarded("a page", || reader.read_records(count, None, None, &mut values))?;

@@ -1,6 +1,6 @@
 //! The pages of a column chunk: their headers, and their bytes on demand.
 
-use crate::buffers::{PageBuffer, Pool};
+use crate::buffers::{BufferPool, PageBuffer};
 use crate::codec::{self, Decompressor};
 use crate::storage::Input;
 use crate::thrift::{Kind, STRUCT, Stop, Walker};
@@ -18,7 +18,7 @@ const PLAUSIBLE_SIZE: usize = 16 << 20;
 
 /// What one source's column readers share.
 pub struct Workspace {
-    pub pool: Pool,
+    pub pool: BufferPool,
     decompressor: Decompressor,
     compressed: Vec<u8>,
 }
@@ -26,7 +26,7 @@ pub struct Workspace {
 impl Workspace {
     pub fn new(columns: usize) -> Self {
         Workspace {
-            pool: Pool::new(columns),
+            pool: BufferPool::new(columns),
             decompressor: Decompressor::default(),
             compressed: Vec::new(),
         }

@@ -12,6 +12,8 @@ use std::sync::{Arc, Weak};
 
 /// After a refusal the narrow variant rests for twice as many batches as last time, up to this.
 const LONGEST_REST: u32 = 64;
+/// A loop remembers the variants of this many first shapes, and of the latest.
+const KEPT_SHAPES: usize = 64;
 
 /// Stands in for a validity or mask that the variant reads and the batch lacks.
 static ONES: [u8; BATCH_ROWS] = [1; BATCH_ROWS];
@@ -75,7 +77,7 @@ impl LoopRunner {
         let (spec, columns) = (&self.code.program.loops[self.index], &mut *operands.columns);
         let known = self.variants.iter().position(|(shape, ..)| *shape == self.shape);
         let position = known.unwrap_or_else(|| {
-            self.variants.truncate(LONGEST_REST as usize);
+            self.variants.truncate(KEPT_SHAPES);
             self.variants.push((self.shape.clone(), Weak::new(), None));
             self.variants.len() - 1
         });
@@ -100,7 +102,6 @@ impl LoopRunner {
                 Binding::Validity(input) if columns[input as usize].has_null_entries() => {
                     columns[input as usize].flatten_in_place()
                 }
-
                 _ => {}
             }
         }

@@ -79,21 +79,21 @@ fusion_runtime::for_avx512! {
     #[inline]
     fn plan(stream: &mut Stream<'_>) -> Option<Group> {
         let window = stream.input[stream.read..].first_chunk::<{ 2 * LONGEST }>()?;
-        let (bytes, ones) = (vector(window), _mm512_set1_epi32);
+        let (bytes, all) = (vector(window), _mm512_set1_epi32);
         let (places, next, consumed) = find_tags(bytes);
         if consumed == 0 {
             return None;
         }
         // Each lane gets a tag and the two bytes after it.
         let spread = _mm512_shuffle_epi8(places, _mm512_set4_epi32(0x0c0c_0c0c, 0x0808_0808, 0x0404_0404, 0));
-        let words = _mm512_permutexvar_epi8(_mm512_add_epi8(spread, ones(0x0302_0100)), bytes);
-        let is_tag = _mm512_test_epi32_mask(_mm512_xor_si512(places, _mm512_permutexvar_epi8(places, next)), ones(0xff));
-        let field = |shifted, mask| _mm512_and_si512(shifted, ones(mask));
-        let is_near = _mm512_test_epi32_mask(words, ones(1));
-        let is_copy = _mm512_mask_test_epi32_mask(is_tag, words, ones(3));
+        let words = _mm512_permutexvar_epi8(_mm512_add_epi8(spread, all(0x0302_0100)), bytes);
+        let is_tag = _mm512_test_epi32_mask(_mm512_xor_si512(places, _mm512_permutexvar_epi8(places, next)), all(0xff));
+        let field = |shifted, mask| _mm512_and_si512(shifted, all(mask));
+        let is_near = _mm512_test_epi32_mask(words, all(1));
+        let is_copy = _mm512_mask_test_epi32_mask(is_tag, words, all(3));
         let (upper, after) = (_mm512_srli_epi32(words, 2), _mm512_srli_epi32(words, 8));
         let lengths = _mm512_maskz_mov_epi32(is_tag, _mm512_mask_add_epi32(
-            _mm512_add_epi32(field(upper, 63), ones(1)), is_near, field(upper, 7), ones(4),
+            _mm512_add_epi32(field(upper, 63), all(1)), is_near, field(upper, 7), all(4),
         ));
         let distances = _mm512_mask_or_epi32(
             field(after, 0xffff), is_near, field(after, 0xff), field(_mm512_slli_epi32(words, 3), 0x700),
@@ -103,13 +103,13 @@ fusion_runtime::for_avx512! {
         let total = _mm_extract_epi32(_mm512_extracti32x4_epi32(ends, 3), 3) as usize;
 
         // A distance of 0 wraps, and so fails too.
-        let available = _mm512_add_epi32(starts, ones(stream.written.min(1 << 16) as i32));
-        let damaged = _mm512_mask_cmpge_epu32_mask(is_copy, _mm512_sub_epi32(distances, ones(1)), available);
+        let available = _mm512_add_epi32(starts, all(stream.written.min(1 << 16) as i32));
+        let damaged = _mm512_mask_cmpge_epu32_mask(is_copy, _mm512_sub_epi32(distances, all(1)), available);
         if damaged != 0 || stream.written + total + LONGEST > stream.output.len() {
             return None;
         }
         let written = stream.written;
-        let offsets = _mm512_mask_sub_epi32(_mm512_add_epi32(field(places, 0xff), ones(1)), is_copy, starts, distances);
+        let offsets = _mm512_mask_sub_epi32(_mm512_add_epi32(field(places, 0xff), all(1)), is_copy, starts, distances);
         let addresses = |offsets, is_copy| {
             let literals = _mm512_set1_epi64(window.as_ptr().expose_provenance() as i64);
             let copies = _mm512_set1_epi64((stream.output.as_ptr().addr() + written) as i64);
@@ -119,8 +119,8 @@ fusion_runtime::for_avx512! {
             addresses(_mm512_castsi512_si256(offsets), is_copy as u8),
             addresses(_mm512_extracti64x4_epi64(offsets, 1), (is_copy >> 8) as u8),
         ];
-        let periods = _mm512_mask_min_epu32(ones(LONGEST as i32), is_copy, distances, ones(LONGEST as i32));
-        let simple = _mm512_cmpgt_epu32_mask(lengths, _mm512_min_epu32(periods, ones(16))) == 0;
+        let periods = _mm512_mask_min_epu32(all(LONGEST as i32), is_copy, distances, all(LONGEST as i32));
+        let simple = _mm512_cmpgt_epu32_mask(lengths, _mm512_min_epu32(periods, all(16))) == 0;
         stream.read += consumed;
         stream.written += total;
         let starts = bytemuck::cast(_mm512_cvtepi32_epi16(starts));

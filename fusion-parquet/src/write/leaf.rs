@@ -214,7 +214,7 @@ impl Leaf {
                 }
                 _ => body.extend_from_slice(&page.plain),
             }
-            note(&mut self.chunk, self.own, &page.plain);
+            add_to_bloom(&mut self.chunk, self.own, &page.plain);
         }
         let range = page.statistics.range.take();
         let statistics = Statistics { range, nulls: count - page.values };
@@ -234,7 +234,7 @@ impl Leaf {
         };
         let entries = std::mem::take(&mut self.entries);
         if plain_follows {
-            note(&mut self.chunk, self.own, &entries);
+            add_to_bloom(&mut self.chunk, self.own, &entries);
         }
         pager.body.extend_from_slice(&entries);
         self.chunk.add_dictionary(count, pager)
@@ -286,7 +286,7 @@ fn write_codes<T: Item>(
 }
 
 /// Puts PLAIN values into the chunk's Bloom filter, if it is to have one.
-fn note(chunk: &mut Chunk, own: ColumnOptions, plain: &[u8]) {
+fn add_to_bloom(chunk: &mut Chunk, own: ColumnOptions, plain: &[u8]) {
     if own.bloom_bytes > 0 && chunk.format != Format::Boolean {
         let bloom = chunk.bloom.get_or_insert_with(|| Sbbf::new_with_num_of_bytes(own.bloom_bytes));
         chunk.format.split(plain).for_each(|value| bloom.insert(value));

@@ -67,7 +67,7 @@ impl GroupTable {
     }
 
     /// Gives it buckets, if it has done without them.
-    pub(super) fn index(&mut self) -> Result<()> {
+    pub(super) fn make_buckets(&mut self) -> Result<()> {
         if std::mem::take(&mut self.ascends) {
             self.reserve(0)?;
             for record in 1..=self.len() {

@@ -39,7 +39,7 @@ pub(crate) struct MergedGroups {
 fn in_memory(groupers: &mut [Grouper], workers: usize) -> Result<Vec<Part>> {
     let ascend = groupers.iter().all(|own| own.table.ascends);
     if !ascend {
-        groupers.iter_mut().try_for_each(|own| own.table.index())?;
+        groupers.iter_mut().try_for_each(|own| own.table.make_buckets())?;
     }
     let tables: Vec<_> = groupers.iter_mut().map(Grouper::take).collect();
     if ascend {

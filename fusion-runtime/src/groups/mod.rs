@@ -15,7 +15,7 @@ mod spilling;
 
 pub(crate) use early::EarlyGroups;
 pub(crate) use merge::{MergedGroups, Parts};
-pub(crate) use shared::SHARE;
+pub(crate) use shared::SHARE_ROWS;
 pub(crate) use source::GroupSource;
 pub(crate) use spilling::Grouper;
 
@@ -153,7 +153,7 @@ impl GroupTable {
         if self.ascends && !self.gave_up {
             match self.find_ascending(&keys[0], mask) {
                 Some(groups) => return Ok(Column::new(DataType::Int32, groups)),
-                None => self.index()?,
+                None => self.make_buckets()?,
             }
         }
         self.resting = self.resting.saturating_sub(1);

@@ -12,7 +12,7 @@ use fusion_core::Result;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The rows that a thread takes at a time.
-pub(crate) const SHARE: usize = 4 * BATCH_ROWS;
+pub(crate) const SHARE_ROWS: usize = 4 * BATCH_ROWS;
 
 impl GroupTable {
     /// Fills an empty table without accumulators with flat keys, and returns the record that stands
@@ -30,10 +30,11 @@ impl GroupTable {
         let (key, words) = (&self.layout.key, self.stride());
         let (mut records, mut numbers) =
             (Pages::zeroed((keys.rows + 1) * words), vec![0; keys.rows]);
-        let shares = records[words..].chunks_mut(SHARE * words).zip(numbers.chunks_mut(SHARE));
+        let shares =
+            records[words..].chunks_mut(SHARE_ROWS * words).zip(numbers.chunks_mut(SHARE_ROWS));
         crew.map(shares.enumerate(), |(at, (records, hashes))| {
             let packed =
-                Keys::pack(key, &keys.slice(at * SHARE, hashes.len()).columns, hashes.len());
+                Keys::pack(key, &keys.slice(at * SHARE_ROWS, hashes.len()).columns, hashes.len());
             records.copy_from_slice(&packed.words);
             hashes.copy_from_slice(&packed.hashes);
             pool.check_cancelled()
@@ -61,8 +62,8 @@ impl GroupTable {
             }
         };
         // Each row's hash gives way to its number.
-        crew.map(numbers.chunks_mut(SHARE).enumerate(), |(at, numbers)| {
-            for (own, row) in (0..numbers.len()).zip(at * SHARE..) {
+        crew.map(numbers.chunks_mut(SHARE_ROWS).enumerate(), |(at, numbers)| {
+            for (own, row) in (0..numbers.len()).zip(at * SHARE_ROWS..) {
                 let ahead = numbers.get(own + LOOK_AHEAD).map_or(0, |&hash| home(hash));
                 kernels::prefetch(buckets.as_ptr().wrapping_add(ahead));
                 let is_live = mask.is_none_or(|mask| mask[row] != 0);

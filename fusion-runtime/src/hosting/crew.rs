@@ -4,7 +4,7 @@ use super::{ThreadPool, lock, spawn};
 use fusion_core::{Error, Result};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-const SHARED_ROWS: usize = 1 << 15;
+const LEAST_SHARED_ROWS: usize = 1 << 15;
 
 /// The caller's thread, and any that it may borrow.
 #[derive(Clone, Default)]
@@ -32,7 +32,7 @@ impl Crew {
     /// Itself, or no helper if so few rows take less time than waking one.
     pub fn for_rows(&self, rows: usize) -> &Crew {
         static ALONE: Crew = Crew { pool: None, helpers: 0 };
-        if rows < SHARED_ROWS { &ALONE } else { self }
+        if rows < LEAST_SHARED_ROWS { &ALONE } else { self }
     }
 
     /// Maps each item on whichever thread gets to it first. The caller's takes those that no other

@@ -1,7 +1,7 @@
 //! Numbers the distinct keys of a join's table, from 1. A key that is not there has the number 0.
 
 use super::ranks::Ranks;
-use crate::groups::{GroupTable, SHARE};
+use crate::groups::{GroupTable, SHARE_ROWS};
 use crate::hosting::Crew;
 use crate::keys::Keys;
 use crate::{BATCH_ROWS, Batch, Column, Owner, Pool, kernels, simd};
@@ -10,7 +10,7 @@ use fusion_core::layout::{GroupLayout, KeyLayout};
 use std::hint::select_unpredictable;
 
 /// A hash table of this many rows misses the cache, and is built on all threads.
-const SHARED_ROWS: usize = 1 << 17;
+const UNCACHED_ROWS: usize = 1 << 17;
 
 pub(super) enum Index {
     /// No key: every row has this number, which is 0 if the table is empty.
@@ -25,15 +25,16 @@ pub(super) enum Index {
     },
 }
 
-/// The greatest number that a key may have, and how many keys there are.
 pub(super) struct Counts {
-    pub count: usize,
+    /// The greatest number that a key may have.
+    pub greatest: usize,
+    /// How many numbers are in use. A hash table that threads built together leaves gaps.
     pub distinct: usize,
 }
 
 impl Counts {
     fn dense(count: usize) -> Counts {
-        Counts { count, distinct: count }
+        Counts { greatest: count, distinct: count }
     }
 }
 
@@ -92,8 +93,8 @@ impl Index {
                 let (ranks, count) = Ranks::build(&keys.columns[0], extent, crew)?;
                 let (index, mut numbers) =
                     (Index::Ranked(ranks), vec![0; if lists { keys.rows } else { 0 }]);
-                crew.map(numbers.chunks_mut(SHARE).enumerate(), |(at, numbers)| {
-                    let share = keys.slice(at * SHARE, numbers.len());
+                crew.map(numbers.chunks_mut(SHARE_ROWS).enumerate(), |(at, numbers)| {
+                    let share = keys.slice(at * SHARE_ROWS, numbers.len());
                     numbers.copy_from_slice(&index.look_up(layout, &share));
                     pool.check_cancelled()
                 })?;
@@ -117,7 +118,7 @@ impl Index {
             stride: layout.words as u32 * 8,
         });
         let (mut numbers, mut strings) = (Vec::new(), (None, 0));
-        if crew.size() > 1 && keys.rows >= SHARED_ROWS {
+        if crew.size() > 1 && keys.rows >= UNCACHED_ROWS {
             strings = (
                 Column::joint_owner(&keys.columns),
                 keys.columns.iter().map(Column::string_bytes).sum(),
@@ -136,7 +137,7 @@ impl Index {
                 numbers.extend_from_slice(if lists { found.values::<u32>() } else { &[] });
             }
         }
-        let (count, mut filter) = (table.len(), vec![0; table.len() / 2 + 1]);
+        let (greatest, mut filter) = (table.len(), vec![0; table.len() / 2 + 1]);
         let mut distinct = 0;
         // Half of the buckets are empty, so a branch would often be mispredicted.
         for (hash, is_used) in table.hashes() {
@@ -147,7 +148,7 @@ impl Index {
         Ok((
             Index::Hashed { table: Box::new(table), filter, strings },
             numbers,
-            Counts { count, distinct },
+            Counts { greatest, distinct },
         ))
     }
 

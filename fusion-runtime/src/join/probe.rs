@@ -108,7 +108,7 @@ impl Prober {
         }
     }
 
-    fn pairs(&self) -> bool {
+    fn gives_pairs(&self) -> bool {
         matches!(self.fate, Fate::Paired | Fate::PairedOrPadded)
     }
 
@@ -165,7 +165,7 @@ impl Prober {
         let numbers = self.entries.look_up(table, &keys);
         let mut numbers =
             numbers.unwrap_or_else(|| table.index.look_up(&table.layout, &flat(keys.clone())));
-        if !self.pairs() && self.residual.is_none() && !self.notes_matches {
+        if !self.gives_pairs() && self.residual.is_none() && !self.notes_matches {
             let mut matched = nonzero(&numbers);
             if self.fate == Fate::NotIn && table.rows > 0 {
                 let nulls = matchable(&table.layout, &flat(keys).columns);
@@ -188,7 +188,7 @@ impl Prober {
         if numbers.is_empty() {
             return Ok(());
         }
-        if self.pairs()
+        if self.gives_pairs()
             && self.residual.is_none()
             && table.by_key.are_unique()
             && self.parts.is_none()
@@ -230,7 +230,7 @@ impl Prober {
         self.note_matches(&built);
         frame.restore(&listing.frame);
         let finished = start.0..listing.next.0;
-        if self.pairs() {
+        if self.gives_pairs() {
             if self.fate == Fate::PairedOrPadded && self.is_final() {
                 let unmatched = finished
                     .filter(|&row| listing.matched[row] == 0)

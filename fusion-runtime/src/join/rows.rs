@@ -15,13 +15,13 @@ pub(super) struct RowsByKey {
 }
 
 impl RowsByKey {
-    /// From the number of each row's key. Of the `count` numbers, `distinct` are in use.
-    pub fn new(numbers: &[u32], Counts { count, distinct }: Counts, rows: usize) -> RowsByKey {
+    /// From the number of each row's key.
+    pub fn new(numbers: &[u32], Counts { greatest, distinct }: Counts, rows: usize) -> RowsByKey {
         let is_in_order = numbers.first() != Some(&0) && numbers.is_sorted();
         let keyed = || numbers.iter().enumerate().filter(|(_, number)| **number != 0);
         let places = numbers.iter().filter(|&&number| number != 0).count();
-        let mut ends = (distinct < count || places > count).then(|| {
-            let mut sizes = vec![0u32; 1 + count];
+        let mut ends = (distinct < greatest || places > greatest).then(|| {
+            let mut sizes = vec![0u32; 1 + greatest];
             keyed().for_each(|(_, &number)| sizes[number as usize] += 1);
             // Listing the rows moves each start to its end.
             sizes.iter_mut().fold(1, |start, own| {
