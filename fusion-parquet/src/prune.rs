@@ -33,7 +33,7 @@ impl Bounds {
     pub const UNKNOWN: Bounds =
         Bounds { least: None, greatest: None, truncated: false, has_nulls: true, has_values: true };
 
-    pub fn of_constant(value: &Scalar) -> Self {
+    fn of_constant(value: &Scalar) -> Self {
         let (known, has_nulls) = (Some(value.clone()), *value == Scalar::Null);
         let has_values = !has_nulls;
         Bounds { least: known.clone(), greatest: known, truncated: false, has_nulls, has_values }
@@ -79,7 +79,7 @@ impl Bounds {
     }
 
     /// Whether some row may compare so with `value`.
-    pub fn may_compare(&self, comparison: Comparison, value: &Scalar) -> bool {
+    fn may_compare(&self, comparison: Comparison, value: &Scalar) -> bool {
         let least = self.least.as_ref().and_then(|least| order(least, value));
         let greatest = match (&self.greatest, value) {
             (Some(Scalar::Bytes(start)), Scalar::Bytes(value))

@@ -1,10 +1,9 @@
 //! Moves a page's values to their rows, since it stores none for a NULL.
 
-/// Each row's value among those that are `present`. A NULL gets 0.
-///
-/// # Panics
-/// If more rows are valid than there are values.
+/// Each row's value among those that are `present`. A NULL gets 0. There must be a value for
+/// each valid row.
 pub fn spread(mut present: Vec<u32>, validity: &[u8]) -> Vec<u32> {
+    // A whole vector is loaded from the next value, also after the last.
     present.extend([0; 16]);
     let (mut rows, mut next) = (Vec::with_capacity(validity.len()), 0);
     #[cfg(target_arch = "x86_64")]

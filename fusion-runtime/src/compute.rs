@@ -7,7 +7,7 @@ use fusion_core::{Error, Result};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
-/// A dictionary is worth evaluating once its rows have cost this fraction of that.
+/// A dictionary is evaluated once it has at most this many entries for each row seen with it.
 const ENTRIES_PER_ROW: usize = 4;
 
 /// A step's operands, which mostly need no allocation.

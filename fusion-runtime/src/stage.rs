@@ -88,22 +88,11 @@ impl Stage {
                 ))
             }
             Step::Kernel { call, args, guard, output } => {
-                let (runner, inputs) = (
-                    KernelRunner::new(
-                        call,
-                        args,
-                        *guard,
-                        frame,
-                        context.inputs.host_of(call.options.host),
-                    )?,
-                    args.iter().chain(guard).copied(),
-                );
-                let step = ComputeStep::new(
-                    Box::new(runner),
-                    inputs.collect(),
-                    vec![*output],
-                    call.is_pure(),
-                );
+                let host = context.inputs.host_of(call.options.host);
+                let runner = KernelRunner::new(call, args, *guard, frame, host)?;
+                let inputs = args.iter().chain(guard).copied().collect();
+                let step =
+                    ComputeStep::new(Box::new(runner), inputs, vec![*output], call.is_pure());
                 match part_read_by(call, args, frame) {
                     Some(part) => {
                         Stage::Part { of: args[0], part, output: *output, otherwise: step }

@@ -2,7 +2,8 @@
 //!
 //! A Snappy stream is a series of tags, each a literal or a copy of earlier output. A scalar
 //! decoder waits on every tag to learn where the next one is, and mispredicts their kinds. With
-//! AVX-512 or AVX2 we read tags on vectors. Other CPUs use `snap`, but for pages of `words`.
+//! AVX-512 or AVX2 we read tags on vectors. Without AVX-512, a page of 64-bit integers is read a
+//! value at a time (`words`). `snap` takes what hardly shrank, and other pages on other CPUs.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -38,7 +39,7 @@ unsafe fn decompress_at(level: Level, input: &[u8], output: &mut [u8]) -> io::Re
         #[cfg(target_arch = "x86_64")]
         Level::Avx2 => unsafe { avx2::decompress(stream) },
         _ => match words::read(&mut stream) {
-            // The crate cannot start in the middle, so only a short rest is read here.
+            // `snap` cannot start in the middle, so only a short rest is read here.
             Some(()) if stream.read < input.len() / 2 => {
                 return Ok(snap::raw::Decoder::new().decompress(input, output)?);
             }

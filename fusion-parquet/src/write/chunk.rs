@@ -26,11 +26,11 @@ pub struct Pager {
     room: Vec<u8>,
 }
 
-pub struct Sealed {
+struct Sealed {
     /// The header and the compressed body.
-    pub bytes: Vec<u8>,
-    /// The same without compression.
-    pub raw_size: usize,
+    bytes: Vec<u8>,
+    /// Their size without compression.
+    raw_size: usize,
 }
 
 impl Pager {
@@ -45,7 +45,7 @@ impl Pager {
     }
 
     /// Makes a page of the body, and empties that.
-    pub fn seal(&mut self, kind: i32, encoding: i32, count: usize) -> Result<Sealed> {
+    fn seal(&mut self, kind: i32, encoding: i32, count: usize) -> Result<Sealed> {
         let small = |size: usize| i32::try_from(size).map_err(|_| unsupported!("a page of 2 GiB"));
         let (raw, count) = (small(self.body.len())?, small(count)?);
         let packed = self.compressor.run(&self.body, &mut self.room).map_err(io_error)?;

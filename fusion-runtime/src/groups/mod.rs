@@ -1,4 +1,4 @@
-//! The hash table of an aggregation.
+//! The hash table of an aggregation, which also numbers the keys of a join.
 //!
 //! Records lie in the order in which their groups appeared, and compiled loops update them by
 //! number. Record 0 takes the rows that a filter has dropped, and is never read.

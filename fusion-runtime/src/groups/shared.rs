@@ -54,7 +54,7 @@ impl GroupTable {
                 };
                 let Some(taken) = taken else { return own };
                 let (a, b) = (record(own), record(taken as u32));
-                // SAFETY: the keys are borrowed.
+                // SAFETY: both records point into the strings of `keys`, which is borrowed.
                 if (taken >> 32) as u32 == hash && unsafe { keys::equal(a, b, key.strings) } {
                     return taken as u32;
                 }

@@ -91,8 +91,8 @@ impl Index {
             [Some(extent)] if Ranks::suit(extent, keys.rows) => {
                 let crew = crew.for_rows(keys.rows);
                 let (ranks, count) = Ranks::build(&keys.columns[0], extent, crew)?;
-                let (index, mut numbers) =
-                    (Index::Ranked(ranks), vec![0; if lists { keys.rows } else { 0 }]);
+                let index = Index::Ranked(ranks);
+                let mut numbers = vec![0; if lists { keys.rows } else { 0 }];
                 crew.map(numbers.chunks_mut(SHARE_ROWS).enumerate(), |(at, numbers)| {
                     let share = keys.slice(at * SHARE_ROWS, numbers.len());
                     numbers.copy_from_slice(&index.look_up(layout, &share));

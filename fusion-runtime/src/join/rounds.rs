@@ -4,8 +4,7 @@
 //! has most rows, its table is built a part at a time and all its probing rows meet each part.
 
 use super::{Builder, Joined, Prober, Recipe};
-use crate::hosting::Crew;
-use crate::hosting::lock;
+use crate::hosting::{Crew, lock};
 use crate::spill::{SpillReader, Spilled, Spiller};
 use crate::{Batch, Pool, Reservation};
 use fusion_core::Result;

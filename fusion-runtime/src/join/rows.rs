@@ -4,8 +4,8 @@ use super::index::Counts;
 use crate::{Selection, kernels};
 use std::ops::Range;
 
-/// The rows that have a key, in the order of its number, at places from 1. Place 0 is the row of
-/// NULLs.
+/// The rows that have a key, in the order of its number, at places from 1. The number 0 stands
+/// for the row of NULLs.
 pub(super) struct RowsByKey {
     /// The row at each place, unless the rows are in that order, as unique or sorted keys mostly are.
     listed: Option<Vec<u32>>,

@@ -4,6 +4,7 @@
 //! go out, since all that its run has left on disk come later.
 
 use super::Ordering;
+use crate::hosting::Crew;
 use crate::spill::{SpillReader, Spilled, Spiller};
 use crate::streams::Stream;
 use crate::{BATCH_ROWS, Batch, Progress, Reservation, Selection};
@@ -101,7 +102,7 @@ impl Merger {
     fn contenders(&self) -> Result<Vec<usize>> {
         let ends = self.cursors.iter().flat_map(Cursor::ends).collect();
         let all = Ordering { limit: usize::MAX, ..self.ordering.clone() };
-        let (_, order) = all.sort(ends, self.held.pool(), &Default::default())?;
+        let (_, order) = all.sort(ends, self.held.pool(), &Crew::default())?;
         let is_bound = |row: usize| row % 2 == 1 && self.cursors[row / 2].reader.has_more();
         let early = order.into_iter().map(|row| row as usize).take_while(|&row| !is_bound(row));
         let mut contenders: Vec<_> = early.filter(|row| row % 2 == 0).map(|row| row / 2).collect();
@@ -121,8 +122,7 @@ impl Merger {
         }
         let buffered = self.cursors.iter().flat_map(|cursor| &cursor.buffer).map(Batch::bytes);
         self.held.set(2 * buffered.sum::<usize>() + super::BYTES_PER_ROW * cursor_of.len());
-        let (all, mut order) =
-            self.ordering.sort(batches, self.held.pool(), &Default::default())?;
+        let (all, mut order) = self.ordering.sort(batches, self.held.pool(), &Crew::default())?;
         let bound = order.iter().position(|&row| is_bound[row as usize]);
         order.truncate(bound.map_or(usize::MAX, |at| at + 1).min(self.wanted));
         self.wanted -= order.len();

@@ -34,18 +34,18 @@ pub(crate) fn sorted_rows(
     crew: &Crew,
 ) -> Result<Vec<u32>> {
     let mut entries: Vec<Entry> = (0..rows as u32).map(|row| (0, row)).collect();
-    let (crew, all) = (
-        crew.for_rows(rows),
-        Run { entries: &mut entries, limit, key: 0, word: 0, is_filled: false },
-    );
+    let crew = crew.for_rows(rows);
+    let all = Run { entries: &mut entries, limit, key: 0, word: 0, is_filled: false };
     // All threads divide each large run together, and then each takes small ones.
     let (mut runs, mut small) = (vec![all], Vec::new());
     while let Some(run) = runs.pop() {
         let len = run.entries.len();
-        match len * crew.size() > rows / 2 && crew.for_rows(len).size() > 1 && run.limit >= len / 2
-        {
-            true => run.divide(keys, &mut runs, crew)?,
-            false => small.push(run),
+        let is_large = len * crew.size() > rows / 2 && crew.for_rows(len).size() > 1;
+        // Under a low limit, `keep_first` drops most of a run before it is sorted.
+        if is_large && run.limit >= len / 2 {
+            run.divide(keys, &mut runs, crew)?;
+        } else {
+            small.push(run);
         }
         pool.check_cancelled()?;
     }
