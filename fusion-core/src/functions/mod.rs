@@ -308,7 +308,7 @@ impl Call {
 
     /// If its result is a position in a list of literals, how many positions there are.
     pub fn positions(&self) -> Option<usize> {
-        (self.function.name() == tables::INTERVAL_OF).then_some(self.args.len() + 1)
+        tables::positions(self)
     }
 
     /// Whether only the run's host knows what it means.
@@ -318,7 +318,7 @@ impl Call {
 
     /// Whether it may be computed for other values than the rows', such as a dictionary's.
     pub fn is_pure(&self) -> bool {
-        self.function.name() != host::FOR_EACH_ROW
+        !self.function.has_effects()
     }
 
     /// Whether some row could make it raise an error.

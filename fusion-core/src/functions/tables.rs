@@ -10,7 +10,7 @@ const BUCKET_BITS: u32 = 12;
 /// Up to this many bounds are all compared, on vectors.
 const COUNTED_BOUNDS: u32 = 16;
 
-pub(super) const INTERVAL_OF: &str = "interval_of";
+const INTERVAL_OF: &str = "interval_of";
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     Definition {
@@ -37,6 +37,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         },
     },
 ];
+
+/// How many results a call of `interval_of` can give: one for each interval, and one for NULL.
+pub(super) fn positions(call: &Call) -> Option<usize> {
+    (call.function.name() == INTERVAL_OF).then_some(call.args.len() + 1)
+}
 
 /// Whether values of the type are ordered as integers of at most 64 bits.
 pub(crate) fn is_searchable(data_type: DataType) -> bool {
