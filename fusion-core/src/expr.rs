@@ -310,6 +310,11 @@ impl Expr {
         })
     }
 
+    /// The same over the input of a projection that gives `columns`.
+    pub(crate) fn over(&self, columns: &[Expr]) -> Result<Expr> {
+        self.substitute(|position, _| columns[position].clone())
+    }
+
     /// The positions of the columns that it reads, in order and once each.
     pub fn columns(&self) -> Vec<usize> {
         let mut columns = Vec::new();

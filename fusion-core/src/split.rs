@@ -58,18 +58,8 @@ impl Query {
         let state = Plan::scan(table, partial.schema().to_vec());
         let mut columns = (0..).map(|position| state.column(position));
         let keys = named(&columns.by_ref().take(keys.len()).collect::<Result<Vec<_>>>()?);
-        let merging = |own: &Measure| {
-            let buffer = columns.by_ref().take(own.buffer_types().len()).collect::<Result<_>>()?;
-            let merging = Measure::merge(
-                own.name(),
-                own.function(),
-                buffer,
-                own.result_type(),
-                own.options(),
-            );
-            merging.map(|merging| if own.is_partial() { merging.partial() } else { merging })
-        };
-        let measures = measures.iter().map(merging).collect::<Result<Vec<_>>>()?;
+        let measures = measures.iter().map(|own| own.merging(&mut columns));
+        let measures = measures.collect::<Result<Vec<_>>>()?;
         let merge =
             with_distinct_names(state.clone().aggregate(keys.clone(), partials(&measures))?)?;
 
@@ -77,7 +67,7 @@ impl Query {
         for &(plan, input) in above.iter().rev() {
             let mut inputs = plan.inputs().to_vec();
             inputs[input] = finish;
-            finish = plan.rebuild(inputs, &|expr| Ok(expr.clone()))?;
+            finish = plan.with_inputs(inputs)?;
         }
         let inner_names = self.plan().schema().iter().map(|field| field.inner_names.clone());
         let finish = finish.with_inner_names(inner_names.collect())?;

@@ -211,6 +211,13 @@ impl Measure {
         })
     }
 
+    /// The measure that gives the same columns from its buffer, which is the next of `columns`.
+    pub(crate) fn merging(&self, columns: impl Iterator<Item = Result<Expr>>) -> Result<Measure> {
+        let buffer = columns.take(self.buffer.len()).collect::<Result<_>>()?;
+        let merge = Measure::merge(self.name(), self.function, buffer, self.result, self.options)?;
+        Ok(Measure { writes_buffer: self.writes_buffer, ..merge })
+    }
+
     /// Takes only the rows for which `condition` is TRUE.
     pub fn filter(self, condition: Expr) -> Measure {
         Measure { condition: Some(condition), ..self }

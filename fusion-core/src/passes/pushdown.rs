@@ -28,12 +28,12 @@ fn push(plan: &Plan, predicates: Vec<Expr>) -> Result<Plan> {
                 pushed
             });
         }
-        Operator::Project(columns) => split(predicates, |predicate| substitute(predicate, columns)),
+        Operator::Project(columns) => split(predicates, |predicate| predicate.over(columns).ok()),
         Operator::Aggregate { keys, .. } if !keys.is_empty() => split(predicates, |predicate| {
             // A float key is normalised, so it is not the value that the rows hold.
             let is_key =
                 |&column: &usize| keys.get(column).is_some_and(|key| !key.data_type().is_float());
-            predicate.columns().iter().all(is_key).then(|| substitute(predicate, keys))?
+            predicate.columns().iter().all(is_key).then(|| predicate.over(keys).ok())?
         }),
         Operator::Sort { limit: None, .. } => {
             split(predicates, |predicate| Some(predicate.clone()))
@@ -44,7 +44,7 @@ fn push(plan: &Plan, predicates: Vec<Expr>) -> Result<Plan> {
     if let Operator::Limit { offset, count: Some(count) } = plan.operator() {
         input = first_rows(&input, offset.saturating_add(*count))?;
     }
-    filter(plan.rebuild(vec![input], &|expr| Ok(expr.clone()))?.in_place_of(plan), above)
+    filter(plan.with_inputs(vec![input])?.in_place_of(plan), above)
 }
 
 fn push_into_join(plan: &Plan, join: &Join, emit: &[usize], predicates: Vec<Expr>) -> Result<Plan> {
@@ -81,10 +81,6 @@ fn split(predicates: Vec<Expr>, lower: impl Fn(&Expr) -> Option<Expr>) -> (Vec<E
     (below, above)
 }
 
-fn substitute(predicate: &Expr, columns: &[Expr]) -> Option<Expr> {
-    predicate.substitute(|position, _| columns[position].clone()).ok()
-}
-
 pub(super) fn filter(plan: Plan, mut predicates: Vec<Expr>) -> Result<Plan> {
     match predicates.len() {
         0 => Ok(plan),
@@ -99,9 +95,7 @@ fn first_rows(plan: &Plan, rows: u64) -> Result<Plan> {
         Operator::Sort { keys, limit } => plan.inputs()[0]
             .clone()
             .top(keys.clone(), Some(limit.map_or(rows, |own| own.min(rows)))),
-        Operator::Project(_) => {
-            plan.rebuild(vec![first_rows(&plan.inputs()[0], rows)?], &|expr| Ok(expr.clone()))
-        }
+        Operator::Project(_) => plan.with_inputs(vec![first_rows(&plan.inputs()[0], rows)?]),
         _ => Ok(plan.clone()),
     };
     Ok(first?.in_place_of(plan))

@@ -12,7 +12,7 @@ pub(super) fn group_before_expanding(plan: &Plan) -> Result<Plan> {
         return Ok(plan.clone());
     }
     let inputs = plan.inputs().iter().map(group_before_expanding).collect::<Result<_>>()?;
-    let rebuilt = plan.rebuild(inputs, &|expr| Ok(expr.clone()))?;
+    let rebuilt = plan.with_inputs(inputs)?;
     // It may nest too deeply.
     let split = split(&rebuilt).ok().flatten().filter(|new| new.schema() == plan.schema());
     Ok(split.unwrap_or(rebuilt).in_place_of(plan))
@@ -50,13 +50,7 @@ fn split(plan: &Plan) -> Result<Option<Plan>> {
     let names = plan.schema().iter().map(|field| field.name.clone());
     let keys = names.zip(&mut columns).take(keys.len()).map(|(name, key)| Ok((name, key?)));
     let keys = keys.collect::<Result<Vec<_>>>()?;
-    let merge = |own: &Measure| {
-        let buffer = columns.by_ref().take(own.buffer_types().len()).collect::<Result<_>>()?;
-        let merge =
-            Measure::merge(own.name(), own.function(), buffer, own.result_type(), own.options())?;
-        Ok(if own.is_partial() { merge.partial() } else { merge })
-    };
-    let measures = measures.iter().map(merge).collect::<Result<_>>()?;
+    let measures = measures.iter().map(|own| own.merging(&mut columns)).collect::<Result<_>>()?;
     input.group(keys, measures, *may_repeat).map(Some)
 }
 
@@ -66,7 +60,7 @@ fn below_expands(plan: &Plan, keys: &[Expr], measures: &[Measure]) -> Result<Opt
         return Ok(None);
     }
     let restated = |columns: &[Expr]| -> Result<(Vec<Expr>, Vec<Measure>)> {
-        let restate = |expr: &Expr| expr.substitute(|at, _| columns[at].clone());
+        let restate = |expr: &Expr| expr.over(columns);
         let measures = measures.iter().map(|own| own.map(&restate)).collect::<Result<_>>()?;
         Ok((keys.iter().map(restate).collect::<Result<_>>()?, measures))
     };

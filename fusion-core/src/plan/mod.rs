@@ -280,6 +280,11 @@ impl Plan {
         }
     }
 
+    /// The same operator over other inputs.
+    pub(crate) fn with_inputs(&self, inputs: Vec<Plan>) -> Result<Plan> {
+        self.rebuild(inputs, &|expr| Ok(expr.clone()))
+    }
+
     /// The same operator over other inputs, with each expression passed through `change`.
     pub(crate) fn rebuild(
         &self,

@@ -32,7 +32,7 @@ pub(super) fn tabulate_cases(plan: &Plan) -> Result<Plan> {
     let changed = plan.rebuild(inputs.clone(), &change).ok();
     match changed.filter(|new| new.schema() == plan.schema()) {
         Some(new) => Ok(new),
-        None => plan.rebuild(inputs, &|expr| Ok(expr.clone())),
+        None => plan.with_inputs(inputs),
     }
     .map(|new| new.in_place_of(plan))
 }

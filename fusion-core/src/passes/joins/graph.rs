@@ -123,7 +123,7 @@ impl Graph {
             return Ok((emit.iter().map(|&column| columns[column].clone()).collect(), set));
         }
         let (columns, set) = self.add(&plan.inputs()[0], true, planner)?;
-        let own = plan.expressions().into_iter().map(|expr| over(expr, &columns));
+        let own = plan.expressions().into_iter().map(|expr| expr.over(&columns));
         let own = own.collect::<Result<Vec<_>>>()?;
         if let Operator::Project(_) = plan.operator() {
             return Ok((own, set));
@@ -148,14 +148,14 @@ impl Graph {
         let (both, set) = ([&left[..], &right].concat(), kept_set | other_set);
         let key = |key: &JoinKey| {
             equality(JoinKey {
-                left: over(&key.left, &left)?,
-                right: over(&key.right, &right)?,
+                left: key.left.over(&left)?,
+                right: key.right.over(&right)?,
                 ..*key
             })
         };
         let mut tests = join.keys.iter().map(key).collect::<Result<Vec<_>>>()?;
         if let Some(condition) = &join.condition {
-            tests.extend(factors(&over(condition, &both)?)?);
+            tests.extend(factors(&condition.over(&both)?)?);
         }
         if kind == JoinKind::Inner {
             self.written.push([kept_set, other_set]);
@@ -279,11 +279,6 @@ impl Graph {
     pub fn guess(&self, expr: &Expr) -> Guess {
         Guess::of(expr, &|column| self.column(column))
     }
-}
-
-/// An operator's expression, with its input's columns replaced by these.
-fn over(expr: &Expr, columns: &[Expr]) -> Result<Expr> {
-    expr.substitute(|at, _| columns[at].clone())
 }
 
 /// Whether it filters by an OR over so many columns, as when its producer has drawn what one implies.

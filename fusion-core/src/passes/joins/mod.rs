@@ -35,10 +35,7 @@ fn order(plan: &Plan, estimator: &Estimator) -> Result<(Plan, Estimate)> {
     if !graph::is_root(plan) {
         let inputs = plan.inputs().iter().map(|input| order(input, estimator));
         let (inputs, estimates): (_, Vec<_>) = inputs.collect::<Result<_>>()?;
-        return Ok((
-            plan.rebuild(inputs, &|expr| Ok(expr.clone()))?,
-            estimator.of(plan, &estimates)?,
-        ));
+        return Ok((plan.with_inputs(inputs)?, estimator.of(plan, &estimates)?));
     }
     let (graph, outputs) = Graph::of(plan, &|leaf| order(leaf, estimator))?;
     let best = search::cheapest(&graph, &outputs);
