@@ -13,9 +13,9 @@ pub(super) fn group_before_expanding(plan: &Plan) -> Result<Plan> {
     }
     let inputs = plan.inputs().iter().map(group_before_expanding).collect::<Result<_>>()?;
     let rebuilt = plan.with_inputs(inputs)?;
-    // It may nest too deeply.
-    let split = split(&rebuilt).ok().flatten().filter(|new| new.schema() == plan.schema());
-    Ok(split.unwrap_or(rebuilt).in_place_of(plan))
+    // An error only means that the new plan would nest too deeply, so the old one stays.
+    let regrouped = regroup(&rebuilt).ok().flatten().filter(|new| new.schema() == plan.schema());
+    Ok(regrouped.unwrap_or(rebuilt).in_place_of(plan))
 }
 
 fn has_expand(plan: &Plan) -> bool {
@@ -37,7 +37,8 @@ fn minds_no_order(measure: &Measure) -> bool {
         }
 }
 
-fn split(plan: &Plan) -> Result<Option<Plan>> {
+/// An aggregate as a merge of groups that are made below its expands, if it can be one.
+fn regroup(plan: &Plan) -> Result<Option<Plan>> {
     let Operator::Aggregate { keys, measures, may_repeat } = plan.operator() else {
         return Ok(None);
     };
@@ -101,7 +102,8 @@ fn has_same_operands(projections: &[Vec<Expr>], measures: &[Measure]) -> bool {
     projections.len() > 1 && operands.flat_map(Expr::columns).all(is_same)
 }
 
-/// Unless no set has the keys of all, when the finest groups might be as many as the rows.
+/// Groups `rows` by the finest set of keys, and copies the groups for each set. `None` if no set
+/// has the keys of all the others, since the groups might then be as many as the rows.
 fn expand_groups(rows: &Plan, sets: &[Vec<Expr>], measures: Vec<Measure>) -> Result<Option<Plan>> {
     let varies = |key: &&Expr| key.as_literal().is_none();
     let Some(finest) = sets.iter().max_by_key(|set| set.iter().filter(varies).count()) else {

@@ -9,11 +9,6 @@ impl Plan {
     pub(crate) fn is_repeatable(&self) -> bool {
         self.expressions().into_iter().all(is_repeatable)
     }
-
-    /// The number of its operators.
-    pub(crate) fn size(&self) -> usize {
-        self.0.operators
-    }
 }
 
 fn is_repeatable(expr: &Expr) -> bool {
@@ -56,7 +51,8 @@ impl Identities {
         if !plan.is_repeatable() || !plan.labels().is_empty() {
             return None;
         }
-        // All but the operator's expressions. No pattern has `..`, so a new field cannot be missed.
+        // All but the operator's expressions. Each arm names every field or prints them all, so a
+        // new one cannot be missed.
         let own = match plan.operator() {
             Operator::Scan(table) => format!("scan {table:?} {:?}", plan.schema()),
             Operator::Filter(_) => "filter".into(),

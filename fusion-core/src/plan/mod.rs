@@ -251,6 +251,11 @@ impl Plan {
         &self.0.inputs
     }
 
+    /// How many operators it has. One that is read twice counts twice.
+    pub(crate) fn operator_count(&self) -> usize {
+        self.0.operators
+    }
+
     /// Every expression of its top operator.
     pub(crate) fn expressions(&self) -> Vec<&Expr> {
         match self.operator() {

@@ -10,7 +10,7 @@ const MOST_REMEMBERED: usize = 64;
 #[derive(Debug, Clone)]
 struct Known {
     plan: Plan,
-    /// Found when first needed.
+    /// What [`Identities::of`] gives, once it has been asked.
     identity: Option<Option<usize>>,
     grouped: Grouped,
 }
@@ -30,7 +30,7 @@ impl Aggregates {
     pub fn find(&mut self, plan: &Plan) -> Option<&Grouped> {
         let (identities, mut wanted) = (&mut self.identities, None);
         let latest = self.known.iter_mut().rev().take(MOST_REMEMBERED);
-        let mut alike = latest.filter(|own| own.plan.size() == plan.size());
+        let mut alike = latest.filter(|own| own.plan.operator_count() == plan.operator_count());
         alike.find_map(|own| {
             let wanted = (*wanted.get_or_insert_with(|| identities.of(plan)))?;
             let identity = *own.identity.get_or_insert_with(|| identities.of(&own.plan));

@@ -24,7 +24,7 @@ pub struct Options {
     pub writer: String,
     /// Whether the fact tables are partitioned by date.
     pub partitioned: bool,
-    /// None means all.
+    /// Empty means all, as for `engines`.
     pub queries: Vec<String>,
     pub engines: Vec<String>,
     pub runs: usize,

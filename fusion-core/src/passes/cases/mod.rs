@@ -28,7 +28,7 @@ pub(super) fn tabulate_cases(plan: &Plan) -> Result<Plan> {
     }
     let inputs: Vec<_> = plan.inputs().iter().map(tabulate_cases).collect::<Result<_>>()?;
     let change = |expr: &Expr| expr.rewrite(&mut |part| Ok(tabulated(&part)?.unwrap_or(part)));
-    // It may nest too deeply, or lose what a literal told of a column being never NULL.
+    // The CASEs stay if their tables nest too deeply, or make a column nullable that was not.
     let changed = plan.rebuild(inputs.clone(), &change).ok();
     match changed.filter(|new| new.schema() == plan.schema()) {
         Some(new) => Ok(new),
@@ -182,9 +182,9 @@ fn matches(a: &Expr, b: &Expr, any_literal: bool, budget: &mut usize) -> bool {
             (ExprKind::Call(f, x, options), ExprKind::Call(g, y, same)) => {
                 let is_inline =
                     || matches!(Call::new(*f, x, a.data_type(), *options).body(), Body::Inline(_));
-                let is_plain = ARITHMETIC.contains(&f.name()) && any_literal && is_inline();
+                let may_differ = ARITHMETIC.contains(&f.name()) && any_literal && is_inline();
                 (f, options, x.len()) == (g, same, y.len())
-                    && x.iter().zip(y).all(|(x, y)| matches(x, y, is_plain, budget))
+                    && x.iter().zip(y).all(|(x, y)| matches(x, y, may_differ, budget))
             }
             (ExprKind::Transform(..), _) => false,
             (x, y) => x == y,
