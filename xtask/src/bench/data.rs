@@ -88,28 +88,33 @@ impl Queries {
 }
 
 pub fn queries(project: &Project, options: &Options) -> Result<Queries> {
-    let (folder, tables) = if options.suite == Suite::Tpcds {
-        let fetch = |folder: &_| install::tpcds_queries(project, folder);
-        (project.cached("queries/tpcds", fetch)?, TPCDS_TABLES)
-    } else if options.suite == Suite::Functions {
-        (project.root.join("benches/spark/functions"), "events labels")
-    } else if options.suite == Suite::Logs {
-        (project.root.join("benches/logs"), "requests")
-    } else if options.suite == Suite::Operators {
-        (project.root.join("benches/operators"), "facts others keys")
-    } else if options.suite == Suite::Expressions {
-        let script = "-B benches/peers/expressions_sql.py";
-        let write =
-            |folder: &Path| project.command(install::python(project)?, script).arg(folder).run();
-        (project.cached("queries/expressions", write)?, "numbers")
-    } else if options.suite == Suite::Writes {
-        (project.root.join("benches/spark/writes").join(options.source.name()), TPCH_TABLES)
-    } else {
-        let folder = project.cached(&format!("queries/{}", generated_name(options)), |folder| {
-            let mut generate = project.command(release::program(project, "generate")?, "queries");
-            generate.arg(options.scale.to_string()).arg(folder).run()
-        })?;
-        (folder, TPCH_TABLES)
+    let (folder, tables) = match options.suite {
+        Suite::Tpcds => {
+            let fetch = |folder: &_| install::tpcds_queries(project, folder);
+            (project.cached("queries/tpcds", fetch)?, TPCDS_TABLES)
+        }
+        Suite::Functions => (project.root.join("benches/spark/functions"), "events labels"),
+        Suite::Logs => (project.root.join("benches/logs"), "requests"),
+        Suite::Operators => (project.root.join("benches/operators"), "facts others keys"),
+        Suite::Expressions => {
+            let script = "-B benches/peers/expressions_sql.py";
+            let write = |folder: &Path| {
+                project.command(install::python(project)?, script).arg(folder).run()
+            };
+            (project.cached("queries/expressions", write)?, "numbers")
+        }
+        Suite::Writes => {
+            (project.root.join("benches/spark/writes").join(options.source.name()), TPCH_TABLES)
+        }
+        Suite::Tpch => {
+            let folder =
+                project.cached(&format!("queries/{}", generated_name(options)), |folder| {
+                    let mut generate =
+                        project.command(release::program(project, "generate")?, "queries");
+                    generate.arg(options.scale.to_string()).arg(folder).run()
+                })?;
+            (folder, TPCH_TABLES)
+        }
     };
     let mut names = Vec::new();
     for file in fs::read_dir(&folder).context("the suite has no queries for this source")? {
