@@ -78,6 +78,10 @@ impl ComputeStep {
         self.unfinished.is_some()
     }
 
+    pub fn drop_rest(&mut self) {
+        self.unfinished = None;
+    }
+
     /// As [`Computation::retire`].
     pub fn retire(&mut self) -> bool {
         (self.remembered, self.unfinished) = (None, None);

@@ -137,9 +137,12 @@ impl Executor {
         self.finished.take()
     }
 
-    /// Runs a stream on one batch, in place of its source's. It gives the rows before any failure,
-    /// after which it must not be used again.
+    /// Runs a stream of expressions on one batch, in place of its source's. It gives the rows before
+    /// any failure.
     pub fn apply(&mut self, batch: Batch) -> Result<(Vec<Batch>, Option<Error>)> {
+        // A failure may have left part of the last batch.
+        self.failure = None;
+        self.works.stages.iter_mut().for_each(Stage::drop_rest);
         self.works.frame.load(0.., batch);
         let (mut next, mut batches) = (Some(0), Vec::new());
         while let Some(stage) = next {

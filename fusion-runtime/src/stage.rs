@@ -144,6 +144,13 @@ impl Stage {
         }
     }
 
+    /// Drops the rows of its last batch that an expression has yet to compute.
+    pub fn drop_rest(&mut self) {
+        if let Stage::Compute(step) = self {
+            step.drop_rest();
+        }
+    }
+
     /// Whether it has more rows to give for the batch that it last took.
     pub fn has_more(&self) -> bool {
         match self {
