@@ -3,8 +3,8 @@
 use crate::keyed::*;
 use fastrand::Rng;
 use fusion::{
-    AggregateFunction, BatchTable, DataType, Expr, Inputs, Join, JoinKind, Measure, Options, Plan,
-    Pool, Progress, Query, Side, SpillOptions,
+    AggregateFunction, BatchTable, DataType, Expr, Inputs, Join, JoinKind, Measure, Metrics,
+    Options, Plan, Pool, Progress, Query, Scalar, Side, SpillOptions,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -120,6 +120,32 @@ fn a_semi_join_does_not_fail_on_a_pair_after_its_first_match() {
     let inputs = |right: &[Row]| Inputs::new().table("l", table(&left)).table("r", table(right));
     assert_eq!(run(plan.clone(), inputs(&[good, zero]), 1).unwrap(), [left[0]]);
     assert!(run(plan, inputs(&[zero]), 1).unwrap_err().to_string().contains("division by zero"));
+}
+
+#[test]
+fn a_semi_join_retries_its_pairs_without_those_that_a_kernel_had_left() {
+    let (left, mut right) = ([[Some(1); 3]], vec![[Some(1), None, Some(1)]; 1500]);
+    right[1][2] = Some(0);
+    let times = Expr::literal(Scalar::Int(2000), DataType::Int32).unwrap();
+    let text = call("repeat", &[Expr::column(4 + TEXT, DataType::String), times]);
+    let length = call("length", &[text]).cast(DataType::Int64, Options::ANSI).unwrap();
+    let ratio = call("quotient", &[length, call("multiply", &[long(2), long(6)])]);
+    let condition = Some(call("greater", &[ratio, literal(0)]));
+    let join = Join { condition, ..on(JoinKind::Semi, vec![key(0, false)]) };
+    let inputs = Inputs::new().table("l", table(&left)).table("r", table(&right));
+    assert_eq!(run(scan("l").join(scan("r"), join).unwrap(), inputs, 1).unwrap(), [left[0]]);
+}
+
+#[test]
+fn labels_above_a_free_join_count_rows() {
+    let rows = [[Some(1); 3], [Some(1); 3], [Some(2); 3]];
+    let joined = scan("t").join_freely(scan("t"), on(JoinKind::Inner, vec![key(0, false)]));
+    let groups = joined.unwrap().labelled(1).aggregate(named([long(0)]), Vec::new()).unwrap();
+    let metrics = Arc::new(Metrics::new());
+    let inputs = Inputs::new().table("t", table(&rows)).observe(metrics.clone());
+    run(groups.labelled(2), inputs, 1).unwrap();
+    let counts = Vec::from_iter(metrics.pipelines().into_iter().flat_map(|own| own.labelled));
+    assert_eq!(counts, [(1, 5), (2, 2)]);
 }
 
 #[test]

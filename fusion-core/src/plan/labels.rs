@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 impl Plan {
     /// Has an observed run count its rows under `label`. It changes no loop. A label is lost if a
-    /// pass merges its filter with one above, or reorders its join.
+    /// pass merges its filter with one above, reorders its join, or groups below its projection.
+    /// Where rows are grouped before a rollup, the expand counts copies of groups.
     pub fn labelled(mut self, label: u32) -> Plan {
         if !self.0.labels.contains(&label) {
             Arc::make_mut(&mut self.0).labels.push(label);

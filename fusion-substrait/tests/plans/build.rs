@@ -27,6 +27,7 @@ const FUNCTIONS: &[&str] = &[
     "cume_dist",
     "lag",
     "ntile",
+    "round",
 ];
 
 fn anchor(function: &str) -> usize {

@@ -89,3 +89,10 @@ fn size_and_nesting() {
     let sorts = nested(r#"{"sort":{"input":"#, "{}", MAX_NESTING / 2);
     refused(from_json(&format!(r#"{{"relations":[{{"rel":{sorts}}}]}}"#)), "nest more than");
 }
+
+#[test]
+fn rounding_to_the_least_number_of_places_is_refused() {
+    let places = json!({"literal": {"i64": i64::MIN.to_string()}});
+    let error = convert(&select(call("round", &[field(0), places]))).unwrap_err().to_string();
+    assert!(error.contains("places"), "{error}");
+}

@@ -35,11 +35,12 @@ fn order(plan: &Plan, estimator: &Estimator) -> Result<(Plan, Estimate)> {
     if !graph::is_root(plan) {
         let inputs = plan.inputs().iter().map(|input| order(input, estimator));
         let (inputs, estimates): (_, Vec<_>) = inputs.collect::<Result<_>>()?;
-        return Ok((plan.with_inputs(inputs)?, estimator.of(plan, &estimates)?));
+        return Ok((plan.with_inputs(inputs)?.in_place_of(plan), estimator.of(plan, &estimates)?));
     }
     let (graph, outputs) = Graph::of(plan, &|leaf| order(leaf, estimator))?;
     let best = search::cheapest(&graph, &outputs);
     let estimate = Estimate::flat(best.rows, outputs.iter().map(|own| graph.guess(own)).collect());
     let names = plan.schema().iter().map(|field| field.name.clone());
-    Ok((assemble::plan(&graph, &best, names.zip(outputs).collect())?, estimate))
+    let joined = assemble::plan(&graph, &best, names.zip(outputs).collect())?;
+    Ok((joined.in_place_of(plan), estimate))
 }
