@@ -13,8 +13,8 @@ use fusion_runtime::cpu::{self, Level};
 const MARK: TrapCode = TrapCode::unwrap_user(1);
 
 pub(crate) fn emit(b: &mut FunctionBuilder<'_>, address: clif::Value) {
-    // About what one column delivers while a cache line is on its way. CPUs with AVX-512 keep more
-    // lines in flight.
+    // About what one column delivers while a cache line is on its way. The distances suit a Zen 5
+    // and a Zen 1, and AVX-512 stands in for the newer core.
     let ahead = if cpu::level() == Level::Avx512 { 2048 } else { 512 };
     if cfg!(target_arch = "x86_64") {
         b.ins().load(types::I8, MemFlagsData::new().with_trap_code(Some(MARK)), address, ahead);
